@@ -1,0 +1,21 @@
+"""The course's pictures. Each is drawn only when shown, and each has a plain-text form."""
+
+from grader.pictures.diagrams import chain, flow
+from grader.pictures.grids import grid, mask
+from grader.pictures.picture import Picture, show, side_by_side
+from grader.pictures.plots import bars, curve, heatmap
+from grader.pictures.sliders import slider
+
+__all__ = [
+    "Picture",
+    "bars",
+    "chain",
+    "curve",
+    "flow",
+    "grid",
+    "heatmap",
+    "mask",
+    "show",
+    "side_by_side",
+    "slider",
+]
