@@ -39,6 +39,7 @@ def chain(
     *,
     sequence: int = 0,
     length: int | None = None,
+    padding: Sequence[bool] | None = None,
     start: object = "start",
     backward: bool = False,
     title: str = "",
@@ -47,12 +48,12 @@ def chain(
     """A recurrence unrolled: each step's input, above the state that it leads to.
 
     `states` is in the order of `inputs`, whichever way the reading goes. Steps past `length` are
-    padding.
+    padding, and so are those where `padding` is True.
     """
     real_steps = len(inputs) if length is None else length
     steps = []
     for step, (given, state) in enumerate(zip(inputs, states, strict=True)):
-        owner = sequence if step < real_steps else -1
+        owner = -1 if step >= real_steps or (padding and padding[step]) else sequence
         steps.append(
             f'<div style="text-align:center">{_box(str(given), owner)}↓'
             f"{_box(str(state), owner)}</div>"

@@ -5,7 +5,7 @@ SEQUENCE_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55
 RULE = "1px solid #8888"
 MONO = "font-family:var(--jp-code-font-family,monospace)"
 HATCHED = "background:repeating-linear-gradient(45deg,#8881 0 4px,#8885 4px 6px)"
-MARKED = "outline:3px solid currentColor;outline-offset:-3px;font-weight:bold"
+MARKED = "outline:2px solid currentColor;outline-offset:-3px;font-weight:bold"
 CLEAR = "background:none"
 
 

@@ -1,0 +1,29 @@
+"""Mind the Pad: checks for the course's exercises, and an audit for anyone's model."""
+
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from grader.auditing import audit
+    from grader.checking.verdict import CheckFailed
+    from grader.session import check, hint, hold_back, ready, solution
+
+__all__ = ["CheckFailed", "audit", "check", "hint", "hold_back", "ready", "solution"]
+
+# Loaded on first use, so that the command line starts without torch.
+_HOMES = {"audit": "grader.auditing", "CheckFailed": "grader.checking.verdict"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'grader' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "grader.session")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if "IPython" in sys.modules:
+    import_module("grader.notebook_hooks").install()

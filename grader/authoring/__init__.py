@@ -1,0 +1,1 @@
+"""Builds the notebooks: sources, then executed solutions, then starters."""

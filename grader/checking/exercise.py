@@ -1,0 +1,56 @@
+"""What a code exercise is: cases, a plainly right reference, known mistakes and hints."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from grader.checking.layouts import LAYOUTS, Layout
+
+Inputs = dict[str, Any]
+Answer = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Mistake:
+    """A wrong answer that people really write, and what to tell them.
+
+    It is named when an answer behaves like one of `wrong` on every case, or raises an exception
+    whose "Type: message" the regular expression `error` finds.
+    """
+
+    id: str
+    what: str  # finishes the line "✗ exercise_id: ..."
+    why: str  # the cause and a question to think about, never the code
+    wrong: Answer | tuple[Answer, ...] = ()
+    error: str = ""
+
+    @property
+    def implementations(self) -> tuple[Answer, ...]:
+        return self.wrong if isinstance(self.wrong, tuple) else (self.wrong,)
+
+
+class Unusable(Exception):
+    """Raised by a probe, with a sentence for the student, when it cannot use their answer."""
+
+
+def call_with_inputs(answer: Answer, **inputs: Any) -> Any:
+    return answer(*inputs.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    """One code exercise. docs/writing-a-lesson.md describes each field."""
+
+    id: str
+    case: Callable[[Layout], Inputs]
+    reference: Answer
+    hints: tuple[str, ...]
+    mistakes: tuple[Mistake, ...] = ()
+    axes: Mapping[str, str] = field(default_factory=dict)
+    layouts: Sequence[Layout] = LAYOUTS
+    extra_cases: tuple[Callable[[], Inputs], ...] = ()
+    probe: Callable[..., Any] = call_with_inputs
+    no_loop: bool = False
+    gradients: bool = True
+    may_change: tuple[str, ...] = ()
+    script: bool = False

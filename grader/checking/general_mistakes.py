@@ -1,0 +1,152 @@
+"""Mistakes that can be made in any exercise."""
+
+from grader.checking.exercise import Mistake
+
+RETURNS_NONE = Mistake(
+    "returns-none",
+    "your answer returned None.",
+    "A function that reaches its end without `return` gives None. Printing is not returning.",
+)
+IGNORES_INPUTS = Mistake(
+    "ignores-inputs",
+    "you give the same result whatever the input.",
+    "The check tries many inputs, not only the example. Work the result out from what you are "
+    "given, and do not type it in or replace the input with values of your own.",
+)
+WRONG_TYPE = Mistake(
+    "wrong-type",
+    "the result is not the kind of thing asked for.",
+    "Read again what the statement says to return.",
+)
+WRONG_DTYPE = Mistake(
+    "wrong-dtype",
+    "the values are right, but their dtype is not.",
+    "The dtype decides what a tensor can do: ids must be integers to index a table, and a mask "
+    "must be bool to select. Which line made or converted yours?",
+)
+AXIS_OF_ONE = Mistake(
+    "axis-of-size-one",
+    "the values are right, but an axis of size 1 is extra or missing.",
+    "Such an axis broadcasts without any error later on. `gather` and `keepdim=True` leave one "
+    "behind, and `squeeze()` with no argument removes every one, even a batch of one.",
+)
+AXES_SWAPPED = Mistake(
+    "axes-swapped",
+    "the values are right, but two axes are swapped.",
+    "Write down what each axis of your result counts, and compare that with the statement.",
+)
+RESULTS_SWAPPED = Mistake(
+    "results-swapped",
+    "the two results are right, but in the wrong order.",
+    "Read again which of them the statement puts first.",
+)
+CHANGES_INPUT = Mistake(
+    "changes-input",
+    "the result is right, but you changed an input.",
+    "The caller still needs it. `-=`, `*=`, `x[...] = ...`, `list.sort()` and methods that end "
+    "in `_` all work in place. Which line could make a new value instead?",
+)
+CUTS_GRADIENT = Mistake(
+    "cuts-gradient",
+    "no gradient can flow back through your answer.",
+    "A model could not learn through it. `.detach()`, `.data`, `.item()`, `.tolist()`, "
+    "`.numpy()`, `torch.tensor(...)` and `torch.no_grad()` all keep the numbers and lose the "
+    "record of where they came from.",
+    error=r"call numpy\(\) on Tensor that requires grad",
+)
+WRONG_GRADIENT = Mistake(
+    "wrong-gradient",
+    "the values are right, but their gradients are not.",
+    "A model would learn the wrong thing. Is a part of the result detached, or made by a fresh "
+    "copy of a layer? Does an infinity or a NaN appear on the way, even in a slot that you drop?",
+)
+BREAKS_BACKWARD = Mistake(
+    "breaks-backward",
+    "the values are right, but `backward()` fails on them.",
+    "Usually a tensor was changed in place after a later step had used it. Make a new one instead.",
+)
+LOOPS_OVER_BATCH = Mistake(
+    "loops-over-batch",
+    "the result is right, but you work through the batch row by row.",
+    "That is the specification, and it gets slower with every row. Which operation treats all "
+    "the rows at once?",
+)
+
+# Each of these messages has one cause, whatever the exercise.
+KNOWN_BY_ERROR = (
+    CUTS_GRADIENT,
+    Mistake(
+        "undefined-name",
+        "your code uses a name that does not exist.",
+        "Check its spelling. If it comes from an earlier cell or an import, run that cell first.",
+        error=r"^(NameError|UnboundLocalError)",
+    ),
+    Mistake(
+        "float-token-ids",
+        "ids reached the embedding as floats.",
+        "An id is a row number, so it must be an integer. Which line made yours floats?",
+        error=r"argument #1 'indices' to have one of the following scalar types.*(Float|Double)",
+    ),
+    Mistake(
+        "stack-without-padding",
+        "you joined sequences of different lengths without padding them.",
+        "A tensor is a rectangle, so every row must have the same length first.",
+        error=r"stack expects each tensor to be equal size|expected sequence of length \d+ at dim"
+        r"|each element in list of batch should be of equal size",
+    ),
+    Mistake(
+        "unsorted-lengths",
+        "packing expected the longest sequence first.",
+        "That is its default, and these lengths are in no order. Which argument lifts the demand?",
+        error=r"must be sorted in decreasing order",
+    ),
+    Mistake(
+        "zero-length-packed",
+        "you packed a sequence of length 0.",
+        "Packing needs at least one step in every row. Which lengths did you give it?",
+        error=r"Length of all samples has to be greater than 0",
+    ),
+    Mistake(
+        "packed-used-as-tensor",
+        "you used a PackedSequence as if it were a tensor.",
+        "Only recurrent layers take one. For anything else, unpack it or work on its `.data`.",
+        error=r"must be Tensor, not PackedSequence|'PackedSequence' object has no attribute",
+    ),
+    Mistake(
+        "pair-used-as-tensor",
+        "you used a tuple as if it were a tensor.",
+        "Recurrent layers, `pad_packed_sequence`, `max` along an axis, `sort` and `topk` each "
+        "return a pair. Which half did you mean?",
+        error=r"'(tuple|torch\.return_types\.\w+)' object has no attribute|must be Tensor, not "
+        r"(tuple|torch\.return_types)|tuple indices must be integers or slices, not tuple",
+    ),
+    Mistake(
+        "view-not-contiguous",
+        "you called `view` on a tensor whose values are out of order in memory.",
+        "`view` never moves values, and after a transpose or a slice they would have to move. "
+        "Which method copies when it must?",
+        error=r"view size is not compatible with input tensor",
+    ),
+    Mistake(
+        "axes-not-lined-up",
+        "you combined two tensors whose axes do not line up.",
+        "Broadcasting lines shapes up from the right, and each pair of sizes must be equal or "
+        "hold a 1. Print both shapes on that line: where does one need an axis of size 1?",
+        error=r"The size of tensor a \(\d+\) must match the size of tensor b"
+        r"|The expanded size of the tensor \(\d+\) must match",
+    ),
+    Mistake(
+        "mask-not-bool",
+        "a mask is not a bool tensor.",
+        "Selecting, filling and `~` need True and False, not 1 and 0. Where did its dtype change?",
+        error=r"only supports boolean masks|expected condition to be a boolean tensor"
+        r"|operator.invert\) is only implemented on integer and Boolean",
+    ),
+    Mistake(
+        "tensor-used-as-number",
+        "you used a tensor of several values where Python needs one.",
+        "`if`, `range` and the ends of a slice each take a single value, not one for every row.",
+        error=r"only integer tensors of a single element can be converted to an index"
+        r"|Boolean value of Tensor with more than one value is ambiguous",
+    ),
+)

@@ -1,0 +1,207 @@
+"""Runs an answer on its cases and records what happened. It judges nothing."""
+
+import copy
+import dis
+import inspect
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+from torch.overrides import TorchFunctionMode
+
+from grader.checking.cases import cases_of
+from grader.checking.exercise import Answer, Exercise, Inputs, Unusable
+from grader.checking.isolation import Printout, isolated, reseed
+from grader.checking.plain import from_json, tensors_in, to_json, to_plain
+from grader.checking.quiz import Quiz
+
+_LIBRARY_FOLDERS = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
+    str(Path(torch.__file__).parent),
+    str(Path(__file__).parents[1]),
+)
+
+
+@dataclass
+class Outcome:
+    """What an answer did on one case."""
+
+    result: Any = None
+    error: str = ""  # "Type: message"
+    line: str = ""  # the student's own line, if it raised there
+    stub: bool = False
+    changed: list[str] = field(default_factory=list)
+    tracked: list[bool] = field(default_factory=list)  # for each float result: has it a gradient?
+    gradients: dict[str, Any] = field(default_factory=dict)
+    backward_error: str = ""
+    operations: int = 0
+
+
+@dataclass
+class Record:
+    """Everything seen of an answer. With no outcomes, `given` is the answer itself."""
+
+    outcomes: list[Outcome] = field(default_factory=list)
+    given: Any = None
+    notebook_names: list[str] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        return to_json(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Record":
+        fields = from_json(text)
+        return cls(**{**fields, "outcomes": [Outcome(**entry) for entry in fields["outcomes"]]})
+
+
+def observe(task: Exercise | Quiz, answer: Any, seed: int) -> Record:
+    if isinstance(task, Quiz):
+        # In a blank, `pad_sequence` without quotes means the same as with them.
+        return Record(given=to_plain(getattr(answer, "__name__", answer)))
+    if not callable(answer):
+        return Record(given=to_plain(answer))
+    outcomes = []
+    with isolated():
+        for number in range(len(cases_of(task, seed))):
+            outcomes.append(run_case(task, answer, seed, number, gradients=task.gradients))
+            if outcomes[-1].stub:
+                break
+    return Record(outcomes, notebook_names=_notebook_names(answer))
+
+
+def run_case(
+    exercise: Exercise, answer: Answer, seed: int, number: int, *, gradients: bool
+) -> Outcome:
+    """One call of the answer, on its own copy of the inputs. For use inside `isolated`."""
+    cases = cases_of(exercise, seed)
+    leaves: dict[str, list[Tensor]] = {name: [] for name in cases[number]}
+    inputs = {
+        name: _fresh(value, leaves[name] if exercise.gradients else None)
+        for name, value in cases[number].items()
+    }
+    counter = _OperationCounter()
+    counting = exercise.no_loop and number >= len(cases) - 2
+    printout = Printout()
+    reseed(exercise.id, seed, number, "call")
+    try:
+        with torch.enable_grad(), redirect_stdout(printout), counter if counting else nullcontext():
+            result = answer(**inputs) if exercise.script else exercise.probe(answer, **inputs)
+        if exercise.script:
+            return Outcome([line.strip() for line in printout.getvalue().splitlines()])
+        outcome = Outcome(to_plain(result), operations=counter.count)
+        outcome.changed = _changed(exercise, cases[number], inputs)
+        if gradients:
+            _record_gradients(outcome, result, leaves)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return _raised(error)
+    return outcome
+
+
+def _fresh(value: Any, leaves: list[Tensor] | None) -> Any:
+    """A copy of an input. What a gradient could reach in it is added to `leaves`."""
+    if isinstance(value, Tensor):
+        if leaves is None or not value.is_floating_point():
+            return value.detach().clone()
+        leaves.append(value.detach().requires_grad_())
+        # Not the leaf itself, where an in-place change would raise and not be seen as a change.
+        return leaves[-1].clone()
+    if isinstance(value, PackedSequence):
+        return PackedSequence(*(_fresh(part, leaves) for part in value))
+    if type(value) in (list, tuple):
+        return type(value)(_fresh(entry, leaves) for entry in value)
+    if type(value) is dict:
+        return {key: _fresh(entry, leaves) for key, entry in value.items()}
+    copied = copy.deepcopy(value)
+    if leaves is not None and isinstance(copied, nn.Module):
+        leaves.extend(weight for weight in copied.parameters() if weight.requires_grad)
+    return copied
+
+
+def _changed(exercise: Exercise, before: Inputs, after: Inputs) -> list[str]:
+    def content(value: Any) -> Any:
+        if isinstance(value, Tensor):
+            return value.shape, value.dtype, value.numpy(force=True).tobytes()
+        if isinstance(value, nn.Module):
+            return content(list(value.parameters())), getattr(value, "batch_first", None)
+        if isinstance(value, list | tuple):
+            return [content(entry) for entry in value]
+        if isinstance(value, dict):
+            return {key: content(entry) for key, entry in value.items()}
+        return value if isinstance(value, str | int | float) else None
+
+    kept = (name for name in before if name not in exercise.may_change)
+    return [name for name in kept if content(before[name]) != content(after[name])]
+
+
+def _record_gradients(outcome: Outcome, result: Any, leaves: dict[str, list[Tensor]]) -> None:
+    floats = [tensor for tensor in tensors_in(result) if tensor.is_floating_point()]
+    outcome.tracked = [tensor.requires_grad for tensor in floats]
+    every_leaf = [leaf for group in leaves.values() for leaf in group]
+    if not any(outcome.tracked) or not every_leaf:
+        return
+    try:
+        # Uneven weights, so that gradients sent to the wrong place cannot cancel out.
+        totals = [
+            (tensor.flatten() * (torch.arange(tensor.numel()) * 1.7 + place).cos()).sum()
+            for place, tensor in enumerate(floats)
+            if tensor.requires_grad
+        ]
+        found = iter(torch.autograd.grad(totals, every_leaf, materialize_grads=True))
+    except RuntimeError as error:
+        outcome.backward_error = str(error)
+        return
+    for name, group in leaves.items():
+        outcome.gradients[name] = [to_plain(next(found).to_dense()) for _ in group]
+
+
+def _raised(error: BaseException) -> Outcome:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
+    line = (own[-1].line or "") if own else ""
+    # torch raises NotImplementedError too, for an operation on the wrong dtype.
+    stub = type(error) is NotImplementedError and (not error.args or line.startswith("raise"))
+    kind = "" if isinstance(error, Unusable) else f"{type(error).__name__}: "
+    return Outcome(error=f"{kind}{error}"[:600], line=line, stub=stub)
+
+
+class _OperationCounter(TorchFunctionMode):
+    """Counts operations that take or give float tensors. Work on lengths alone is free."""
+
+    count = 0
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        # Reading a shape or a device is no work on the data.
+        if func is Tensor.__setitem__ or any(True for _ in tensors_in(result)):
+            self.count += any(t.is_floating_point() for t in tensors_in((args, kwargs, result)))
+        return result
+
+
+def _notebook_names(answer: Answer) -> list[str]:
+    """The data that a function takes from the notebook around it, and not from its arguments."""
+
+    def global_names(code: CodeType) -> Iterator[str]:
+        yield from (
+            step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"
+        )
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from global_names(constant)
+
+    if not inspect.isfunction(answer):
+        return []
+    data = Tensor | nn.Module | int | list | dict
+    names = set(global_names(answer.__code__))
+    return sorted(name for name in names if isinstance(answer.__globals__.get(name), data))

@@ -1,0 +1,18 @@
+"""Plain-script answers, which are run again on other inputs."""
+
+import linecache
+from collections.abc import Mapping
+from typing import Any
+
+
+class ScriptAnswer:
+    """A cell's source, callable like a function whose arguments are the cell's input variables."""
+
+    def __init__(self, source: str, namespace: Mapping[str, Any]) -> None:
+        self.source = source
+        self.namespace = namespace
+
+    def __call__(self, **inputs: Any) -> None:
+        name = "<your script>"
+        linecache.cache[name] = (len(self.source), None, self.source.splitlines(True), name)
+        exec(compile(self.source, name, "exec"), {**self.namespace, **inputs})

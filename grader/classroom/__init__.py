@@ -1,0 +1,1 @@
+"""A class's work: collect, repair, run, judge, record, feed back, report and export."""

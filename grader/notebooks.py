@@ -1,0 +1,118 @@
+"""Reading and writing notebooks, and what the course's cells and stamps mean."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from grader.errors import UserError
+from grader.files import unused_name, write_whole
+
+# Notebooks stay plain JSON here: nbformat takes a second to import, and refuses damaged ones.
+Cell = dict[str, Any]
+Notebook = dict[str, Any]
+
+STAMP = "mindthepad"
+MOST_NOTEBOOK_BYTES = 50_000_000
+
+
+def parse_notebook(content: bytes) -> Notebook:
+    """Every cell comes back with a type, a source as one string, and metadata."""
+    if not content.strip():
+        raise UserError("it is empty")
+    try:
+        notebook = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"it is not a notebook, or it was cut short ({error})") from None
+    cells = notebook.get("cells") if isinstance(notebook, dict) else None
+    if not isinstance(cells, list) or not all(isinstance(cell, dict) for cell in cells):
+        raise UserError("it is JSON, but not a Jupyter notebook of format 4")
+    for holder in (notebook, *cells):
+        if not isinstance(holder.get("metadata"), dict):
+            holder["metadata"] = {}
+    for cell in cells:
+        cell["cell_type"] = str(cell.get("cell_type", "code"))
+        cell["source"] = joined(cell.get("source"))
+    return notebook
+
+
+def read_notebook(path: Path) -> Notebook:
+    try:
+        return parse_notebook(read_limited(path))
+    except UserError as error:
+        raise UserError(f"{path} cannot be read: {error}.") from None
+
+
+def read_limited(path: Path) -> bytes:
+    if not path.is_file():
+        raise UserError("there is no such file")
+    if path.stat().st_size > MOST_NOTEBOOK_BYTES:
+        raise UserError(f"it is larger than the limit of {MOST_NOTEBOOK_BYTES // 10**6} MB")
+    return path.read_bytes()
+
+
+def notebook_text(notebook: Notebook) -> str:
+    """As Jupyter saves it, with a line of source on each line of the file."""
+    cells = [{**cell, "source": cell["source"].splitlines(True)} for cell in notebook["cells"]]
+    text = json.dumps({**notebook, "cells": cells}, indent=1, sort_keys=True, ensure_ascii=False)
+    return text + "\n"
+
+
+def joined(text: Any) -> str:
+    """Notebooks store text whole or as a list of lines."""
+    return "".join(map(str, text)) if isinstance(text, list) else str(text or "")
+
+
+def grading(cell: Cell) -> dict[str, Any]:
+    """A cell's nbgrader metadata."""
+    found = cell["metadata"].get("nbgrader")
+    return found if isinstance(found, dict) else {}
+
+
+def tags(cell: Cell) -> list[str]:
+    found = cell["metadata"].get("tags")
+    return found if isinstance(found, list) else []
+
+
+def is_test(cell: Cell) -> bool:
+    """Marked by running it, as opposed to by a person."""
+    return bool(grading(cell).get("grade")) and not grading(cell).get("solution")
+
+
+def shows_pass(cell: Cell, exercise_id: str) -> bool:
+    """Whether the cell's saved output holds a pass of that exercise."""
+    texts = (joined(out.get("data", {}).get("text/plain")) for out in cell.get("outputs", ()))
+    return any(text.startswith(f"✓ {exercise_id}:") for text in texts)
+
+
+def digest(notebook: Notebook) -> str:
+    content = [(c["cell_type"], c["source"], c.get("outputs", [])) for c in notebook["cells"]]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def stamp(notebook: Notebook, lesson: str) -> None:
+    notebook["metadata"][STAMP] = {"lesson": lesson, "version": digest(notebook)}
+
+
+def stamp_of(notebook: Notebook) -> dict[str, Any]:
+    found = notebook["metadata"].get(STAMP)
+    return found if isinstance(found, dict) else {}
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether the file is still as it was generated, and so holds no one's work."""
+    try:
+        notebook = read_notebook(path)
+    except UserError:
+        return False
+    return stamp_of(notebook).get("version") == digest(notebook)
+
+
+def replace_generated(path: Path, notebook: Notebook, keep_in: Path) -> Path | None:
+    """Write a generated notebook. If someone has worked in the old one, return where it went."""
+    kept = None
+    if path.exists() and not is_untouched(path):
+        kept = unused_name(keep_in, path)
+        write_whole(kept, path.read_bytes())
+    write_whole(path, notebook_text(notebook))
+    return kept

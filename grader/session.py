@@ -1,0 +1,124 @@
+"""What a student calls in a notebook: check, hint, solution and ready."""
+
+import os
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from grader.checking.cards import card, listing, verdict_card
+from grader.checking.cases import PUBLIC_SEED
+from grader.checking.exercise import Exercise
+from grader.checking.judge import judge
+from grader.checking.observe import observe
+from grader.checking.scripts import ScriptAnswer
+from grader.checking.verdict import CheckFailed, Status
+from grader.course import SOLUTIONS, lessons_in, notebook_in
+from grader.errors import UserError
+from grader.exercises import Task, find_task
+from grader.notebook_hooks import running_shell, script_source
+from grader.notebooks import read_notebook
+from grader.pictures import Picture, show
+
+_passed: set[str] = set()
+_hints_given: Counter[str] = Counter()
+_holding_back = False
+
+
+def _being_graded() -> bool:
+    return "NBGRADER_EXECUTION" in os.environ
+
+
+def _tell(message: Picture) -> None:
+    if running_shell():
+        show(message)
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(message.text.encode(encoding, "replace").decode(encoding))
+
+
+def as_answer(task: Task, answer: Any) -> Any:
+    """A script is given as its source, or found among the cells that have run."""
+    if not (isinstance(task, Exercise) and task.script) or callable(answer):
+        return answer
+    source = script_source(task.id) if answer is None else answer
+    if not isinstance(source, str):
+        raise UserError(f"Run the cell with your script for {task.id} first, then this check.")
+    if shell := running_shell():
+        return ScriptAnswer(shell.transform_cell(source), shell.user_ns)
+    return ScriptAnswer(source, {"torch": sys.modules["torch"]})
+
+
+def check(exercise_id: str, answer: Any = None) -> None:
+    """Show a pass, or raise CheckFailed, whose `.mistake` is the mistake's id if it has one."""
+    task = find_task(exercise_id, Path.cwd())
+    record = observe(task, as_answer(task, answer), PUBLIC_SEED)
+    hold_back = _holding_back and os.environ.get("NBGRADER_EXECUTION") != "autograde"
+    verdict = judge(task, record, PUBLIC_SEED, hold_back=hold_back)
+    message = verdict_card(verdict)
+    (_passed.add if verdict.passed else _passed.discard)(task.id)
+    if verdict.status in (Status.PASSED, Status.HELD_BACK):
+        _tell(message)
+        return
+    summary = ""
+    # nbgrader's reports quote the error alone, so there it carries the whole verdict.
+    if running_shell() and not _being_graded():
+        show(message)
+        summary = f"{task.id} has not passed yet."
+    raise CheckFailed(message.text, verdict, summary)
+
+
+def hint(exercise_id: str) -> None:
+    """Show the next hint, under those already given."""
+    task = find_task(exercise_id, Path.cwd())
+    if not task.hints:
+        _tell(card(f"{task.id} has no hints.", "The answer is in the lesson above it."))
+        return
+    given = _hints_given[task.id] = min(_hints_given[task.id] + 1, len(task.hints))
+    steps = (f"{number}. {text}" for number, text in enumerate(task.hints[:given], 1))
+    more = "Run this cell again for the next one." if given < len(task.hints) else ""
+    _tell(card(f"Hint {given} of {len(task.hints)} for {task.id}", *steps, more))
+
+
+def solution(exercise_id: str) -> None:
+    """Show the course's own answer, once the student's has passed."""
+    task = find_task(exercise_id, Path.cwd())
+    if _holding_back:
+        _tell(card("Your instructor holds solutions back until you have your feedback."))
+    elif task.id not in _passed:
+        advice = f'Run its check first. If you are stuck, try `grader.hint("{task.id}")`.'
+        _tell(card(f"The solution to {task.id} opens once your own answer has passed.", advice))
+    elif source := _course_answer(task.id):
+        _tell(card(f"The course's answer to {task.id}", listing("", source)))
+    else:
+        _tell(card(f"{task.id} is your instructor's own, so the course has no solution to it."))
+
+
+def _course_answer(task_id: str) -> str | None:
+    for lesson in lessons_in(SOLUTIONS):
+        for cell in read_notebook(notebook_in(SOLUTIONS, lesson))["cells"]:
+            if cell["id"] == f"{task_id}-answer":
+                return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"]).rstrip()
+    return None
+
+
+def ready(*exercise_ids: str) -> bool:
+    """Whether a long cell should run: these exercises have passed, and no one is grading."""
+    tasks = [find_task(exercise_id, Path.cwd()) for exercise_id in exercise_ids]
+    if _being_graded():
+        return False
+    unsolved = [f"`{task.id}`" for task in tasks if task.id not in _passed]
+    if unsolved:
+        advice = (
+            "Pass the check of each, then run this cell again. Or read on without it: "
+            "no exercise and no mark depends on this cell."
+        )
+        _tell(card(f"Skipped. This cell needs your {', '.join(unsolved)}.", advice))
+    return not unsolved
+
+
+def hold_back() -> None:
+    """For credit: withhold quiz verdicts and solutions in this notebook."""
+    global _holding_back
+    _holding_back = True

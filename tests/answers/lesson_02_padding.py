@@ -1,0 +1,186 @@
+import torch
+import torch.nn.functional as F
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
+
+from grader.checking.scripts import ScriptAnswer
+from tests.answers import right, wrong
+
+
+def script(source):
+    return ScriptAnswer(source, {"torch": torch, "pad_sequence": pad_sequence})
+
+
+def real(outputs, lengths):
+    return (torch.arange(outputs.shape[1])[None] < lengths[:, None])[..., None]
+
+
+def lens(sequences):
+    return torch.tensor([len(s) for s in sequences])
+
+
+PAD = "padded = pad_sequence([torch.tensor(s) for s in sequences], batch_first=True)\n"
+IN_PLACE = """
+longest = max(map(len, sequences))
+for s in sequences:
+    while len(s) < longest:
+        s.append(0)
+print(sequences)
+"""
+right("pad_and_peek")(
+    script(PAD + "print(padded.tolist())\nprint('debug')\nprint([s[-1] for s in sequences])")
+)
+right("pad_and_peek")(script("last = [s[-1] for s in sequences]" + IN_PLACE + "print(last)"))
+for mistake, source in (
+    ("last-column-not-last-step", IN_PLACE + "print([s[-1] for s in sequences])"),
+    ("last-column-not-last-step", PAD + "print(padded.tolist())\nprint(padded[:, -1].tolist())"),
+    ("printed-a-tensor", PAD + "print(padded)\nprint([s[-1] for s in sequences])"),
+    ("ignores-inputs", "print([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])\nprint([4, 5, 5])"),
+    ("undefined-name", "print(paded)"),
+    (None, PAD + "print(padded.tolist())"),
+):
+    wrong("pad_and_peek", mistake)(script(source))
+
+
+@right("pad_batch")
+def fill_a_buffer(sequences, pad_id):
+    padded = torch.full((len(sequences), max(map(len, sequences))), pad_id)
+    for row, sequence in enumerate(sequences):
+        padded[row, : len(sequence)] = sequence
+    return padded, torch.LongTensor([s.numel() for s in sequences])
+
+
+@right("pad_batch")
+def count_what_is_not_padding(seqs, pad):
+    width = max(map(len, seqs))
+    padded = torch.stack([F.pad(s, (0, width - len(s)), value=pad) for s in seqs])
+    return [padded, padded.ne(pad).sum(1)]
+
+
+@wrong("pad_batch", "float-token-ids")
+def default_dtype_buffer(sequences, pad_id):
+    padded = torch.ones(len(sequences), max(map(len, sequences))) * pad_id
+    for row, sequence in enumerate(sequences):
+        padded[row, : len(sequence)] = sequence
+    return padded, lens(sequences)
+
+
+@wrong("pad_batch", "changes-input")
+def pads_the_callers_list(sequences, pad_id):
+    lengths = lens(sequences)
+    for i, s in enumerate(sequences):
+        sequences[i] = F.pad(s, (0, lengths.max() - len(s)), value=pad_id)
+    return torch.stack(sequences), lengths
+
+
+for mistake, answer in (
+    ("stack-without-padding", lambda s, p: (torch.stack(s), lens(s))),
+    ("pad-id-assumed-zero", lambda s, p: (pad_sequence(s, batch_first=True), lens(s))),
+    ("pad-output-time-major", lambda s, p: (pad_sequence(s, padding_value=p), lens(s))),
+    ("lengths-after-padding", lambda s, p: (x := pad_sequence(s, True, p), lens(x))),
+    ("results-swapped", lambda s, p: (lens(s), pad_sequence(s, True, p))),
+    ("wrong-dtype", lambda s, p: (pad_sequence(s, True, p), lens(s).float())),
+):
+    wrong("pad_batch", mistake)(answer)
+
+right("length_mask")(lambda n, width: torch.ones(len(n), width).cumsum(1) <= n.view(-1, 1))
+right("length_mask")(lambda n, width: torch.ones(width, width).tril().bool()[n - 1])
+for mistake, answer in (
+    ("length-mask-off-by-one", lambda n, width: torch.arange(width) <= n[:, None]),
+    ("mask-inverted", lambda n, width: torch.arange(width) >= n[:, None]),
+    ("width-ignored", lambda n, width: torch.arange(n.max()) < n[:, None]),
+    ("wrong-dtype", lambda n, width: (torch.arange(width) < n[:, None]).float()),
+    ("axes-swapped", lambda n, width: torch.arange(width)[:, None] < n),
+    ("axes-not-lined-up", lambda n, width: torch.arange(width) < n),
+    ("axis-of-size-one", lambda n, width: (torch.arange(width) < n[:, None]).squeeze()),
+):
+    wrong("length_mask", mistake)(answer)
+
+
+def gather_index(x, n):
+    return (n - 1).view(-1, 1, 1).expand(-1, 1, x.size(2))
+
+
+for answer in (
+    lambda x, n: x.gather(1, gather_index(x, n)).squeeze(1),
+    lambda x, n: torch.take_along_dim(x, (n - 1)[:, None, None], dim=1)[:, 0],
+    lambda x, n: x[torch.arange(x.size(1)) == n[:, None] - 1],
+    lambda x, n: x.view(-1, x.size(2))[torch.arange(len(x)) * x.size(1) + n - 1],
+    lambda x, n: torch.einsum("bt,bth->bh", F.one_hot(n - 1, x.size(1)).float(), x),
+    lambda x, n: x[range(len(x)), [length - 1 for length in n]],
+    lambda x, n: x[:, n - 1].diagonal().T,
+):
+    right("last_real_step")(answer)
+
+
+@wrong("last_real_step", "changes-input")
+def subtracts_in_place(outputs, lengths):
+    lengths -= 1
+    return outputs[torch.arange(len(outputs)), lengths]
+
+
+for mistake, answer in (
+    ("last-column-not-last-step", lambda x, n: x[:, -1, :]),
+    ("last-index-is-length", lambda x, n: x.gather(1, gather_index(x, n + 1)).squeeze(1)),
+    ("axis-of-size-one", lambda x, n: x.gather(1, gather_index(x, n))),
+    ("axis-of-size-one", lambda x, n: x.gather(1, gather_index(x, n)).squeeze()),
+    ("gather-index-not-expanded", lambda x, n: x.gather(1, (n - 1).view(-1, 1, 1))),
+    ("cuts-gradient", lambda x, n: x.detach()[torch.arange(len(x)), n - 1]),
+    ("cuts-gradient", lambda x, n: torch.tensor(x.numpy()[range(len(x)), n - 1])),
+    ("loops-over-batch", lambda x, n: torch.stack([r[k - 1] for r, k in zip(x, n, strict=True)])),
+    ("returns-none", lambda x, n: print(x[torch.arange(len(x)), n - 1])),
+    (None, lambda x, n: 2 * x[torch.arange(len(x)), n - 1]),
+):
+    wrong("last_real_step", mistake)(answer)
+
+
+@right("masked_mean")
+def loop_over_time(outputs, lengths):
+    total = sum(outputs[:, t] * (t < lengths)[:, None] for t in range(max(lengths)))
+    return total / lengths[:, None]
+
+
+@right("masked_mean")
+def pack_and_unpack(outputs, lengths):
+    packed = pack_padded_sequence(outputs, lengths, batch_first=True, enforce_sorted=False)
+    return pad_packed_sequence(packed)[0].sum(0) / lengths[:, None]
+
+
+right("masked_mean")(lambda x, n: (x * real(x, n)).sum(1) / (real(x, n).sum(1) + 1e-8))
+right("masked_mean")(lambda x, n: x.cumsum(1)[range(len(x)), n - 1] / n[:, None])
+right("masked_mean")(lambda x, n: x.masked_fill(~real(x, n), torch.nan).nanmean(1))
+for mistake, answer in (
+    ("mean-over-padding", lambda x, n: torch.mean(x, dim=1)),
+    ("divided-by-width", lambda x, n: (x * real(x, n)).mean(1)),
+    ("sum-includes-padding", lambda x, n: x.sum(1) / real(x, n).sum(1)),
+    ("lengths-divide-features", lambda x, n: (x * real(x, n)).sum(1) / n.float()),
+    ("changes-input", lambda x, n: x.masked_fill_(~real(x, n), 0).sum(1) / n[:, None]),
+    ("axes-not-lined-up", lambda x, n: (x * real(x, n)[..., 0]).sum(1) / n[:, None]),
+    ("tensor-used-as-number", lambda x, n: x[:, :n].mean(1)),
+):
+    wrong("masked_mean", mistake)(answer)
+
+right("masked_max")(lambda x, n: torch.where(real(x, n), x, -1e9).max(dim=1).values)
+right("masked_max")(lambda x, n: x.cummax(1).values[range(len(x)), n - 1])
+right("masked_max")(lambda x, n: (x - 1e4 * ~real(x, n)).max(1)[0])
+right("masked_max")(lambda x, n: x.masked_fill(~real(x, n), x.min().item() - 1).amax(1))
+for mistake, answer in (
+    ("max-over-padding", lambda x, n: x.max(dim=1).values),
+    ("padding-filled-with-zero", lambda x, n: (x * real(x, n)).max(1)[0]),
+    ("padding-filled-with-zero", lambda x, n: x.masked_fill(~real(x, n), 1e-9).amax(1)),
+    ("values-and-indices", lambda x, n: torch.max(x.masked_fill(~real(x, n), -1e9), dim=1)),
+    ("mask-inverted", lambda x, n: x.masked_fill(real(x, n), float("-inf")).max(1).values),
+):
+    wrong("masked_max", mistake)(answer)
+
+for answer in (
+    lambda x, m: x[range(len(x)), m.size(1) - 1 - m.flip(1).int().argmax(1)],
+    lambda x, m: x[range(len(x)), m.cumsum(1).argmax(1)],
+    lambda x, m: x[m][m.sum(1).cumsum(0) - 1],
+):
+    right("last_step_either_side")(answer)
+for mistake, answer in (
+    ("padding-side-mismatch", lambda x, m: x[torch.arange(len(x)), m.long().sum(1) - 1]),
+    ("argmax-of-bool", lambda x, m: x[torch.arange(len(x)), m.argmax(1)]),
+    ("counted-from-the-end", lambda x, m: x[range(len(x)), m.float().flip(1).argmax(1)]),
+):
+    wrong("last_step_either_side", mistake)(answer)

@@ -1,0 +1,64 @@
+"""Takes stubs and solutions out of the built notebooks, without starting a kernel."""
+
+import ast
+import contextlib
+import io
+import os
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+from grader.checking.exercise import Exercise
+from grader.checking.isolation import isolated
+from grader.checking.judge import judge
+from grader.checking.observe import Record, observe
+from grader.checking.scripts import ScriptAnswer
+from grader.course import SOLUTIONS, STARTERS, notebook_in
+from grader.exercises import find_task
+from grader.notebooks import is_test, read_notebook, tags
+
+
+@cache
+def cells_of(folder, lesson):
+    return {cell["id"]: cell for cell in read_notebook(notebook_in(folder, lesson))["cells"]}
+
+
+@cache
+def starter_namespace(lesson):
+    """The names after running the starter: every answer in it is still a stub."""
+    namespace = {"__name__": "__main__"}
+    grading = mock.patch.dict(os.environ, NBGRADER_EXECUTION="validate")
+    with grading, isolated(), contextlib.redirect_stdout(io.StringIO()):
+        for cell in cells_of(STARTERS, lesson).values():
+            if cell["cell_type"] == "code" and not is_test(cell):
+                allowed = [NotImplementedError] if "raises-exception" in tags(cell) else []
+                with contextlib.suppress(*allowed):
+                    exec(compile(cell["source"], cell["id"], "exec"), namespace)
+    return namespace
+
+
+def answer_in(folder, lesson, task):
+    """That notebook's answer, among stubs for all the others, so that it must stand alone."""
+    cells, namespace = cells_of(folder, lesson), dict(starter_namespace(lesson))
+    source = cells[f"{task.id}-answer"]["source"]
+    if isinstance(task, Exercise) and task.script:
+        return ScriptAnswer(source, namespace)
+    exec(source, namespace)
+    call = ast.parse(cells[f"{task.id}-check"]["source"]).body[-1].value
+    assert call.args[0].value == task.id
+    return eval(ast.unparse(call.args[1]), namespace)
+
+
+def solution_of(lesson, task):
+    return answer_in(SOLUTIONS, lesson, task)
+
+
+def stub_of(lesson, task):
+    return answer_in(STARTERS, lesson, task)
+
+
+def verdict_on(task, answer, seed=0):
+    """Judged as in class grading, with the record sent through JSON."""
+    task = find_task(task, Path.cwd()) if isinstance(task, str) else task
+    record = Record.from_json(observe(task, answer, seed).to_json())
+    return judge(task, record, seed)
