@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,11 @@ def tags(cell: Cell) -> list[str]:
 def is_test(cell: Cell) -> bool:
     """Marked by running it, as opposed to by a person."""
     return bool(grading(cell).get("grade")) and not grading(cell).get("solution")
+
+
+def checked_ids(cell: Cell) -> list[str]:
+    """The exercises whose checks the cell calls."""
+    return re.findall(r"""^(?:grader\.)?check\(\s*["'](\w+)["']""", cell["source"], re.MULTILINE)
 
 
 def shows_pass(cell: Cell, exercise_id: str) -> bool:

@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from grader.errors import UserError
 
@@ -19,6 +20,79 @@ def _parser() -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary)
         added.set_defaults(module=module)
         return added
+
+    def work_folder(to: argparse.ArgumentParser) -> None:
+        about = "your folder of lessons (default: work)"
+        to.add_argument("folder", nargs="?", type=Path, default="work", metavar="DIR", help=about)
+
+    def selection(to: argparse.ArgumentParser) -> None:
+        to.add_argument("--lessons", metavar="01-06,09", help="which lessons (default: all)")
+
+    start = command("start", "student", "Open JupyterLab at your first unfinished lesson.")
+    work_folder(start)
+    start.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    work_folder(command("progress", "student", "Show what is solved, and what comes next."))
+
+    reset = command("reset", "student", "Get a fresh starter; your old notebook is kept beside it.")
+    reset.add_argument("lesson", metavar="LESSON")
+    work_folder(reset)
+
+    check = command("check", "marking", "Run a notebook afresh, and show the points that it earns.")
+    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
+
+    init = command("init", "instructor", "Make an nbgrader course folder, ready to grade.")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    selection(init)
+
+    release = command("release", "instructor", "Zip your version of the lessons for students.")
+    selection(release)
+    release.add_argument("--output", type=Path, default="release.zip", metavar="ZIP")
+    release.add_argument(
+        "--points",
+        action="append",
+        default=[],
+        metavar="ID=N",
+        help="set an exercise's points; may be repeated",
+    )
+    release.add_argument(
+        "--written", type=float, metavar="N", help="set the points of every written question"
+    )
+    release.add_argument(
+        "--hold-back",
+        action=argparse.BooleanOptionalAction,
+        help="withhold quiz verdicts and solutions until feedback",
+    )
+
+    collect = command("collect", "instructor", "File an LMS download under submitted/.")
+    collect.add_argument("lesson", metavar="LESSON")
+    collect.add_argument("download", type=Path, metavar="PATH", help="a zip or a folder")
+    collect.add_argument("--roster", type=Path, metavar="FILE", help="a CSV that says who is who")
+
+    grade = command("grade", "marking", "Mark submitted/, and write feedback and the gradebook.")
+    grade.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
+    grade.add_argument("--force", action="store_true", help="run unchanged submissions too")
+    grade.add_argument("--jobs", type=int, metavar="N", help="runs at once (default: one a core)")
+    grade.add_argument(
+        "--no-sandbox", action="store_true", help="run students' code with your own rights"
+    )
+
+    report = command("report", "instructor", "Write one page on what the class got wrong.")
+    report.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
+    report.add_argument("--output", type=Path, default="report.html", metavar="HTML")
+
+    export = command("export", "instructor", "Write a grade file, or fill in your LMS's own.")
+    export.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
+    export.add_argument(
+        "--into", type=Path, metavar="CSV", help="a Canvas gradebook or Moodle worksheet to fill in"
+    )
+    export.add_argument("--column", metavar="HEADING", help="the column to fill, if it is unclear")
+    export.add_argument("--output", type=Path, metavar="CSV", help="default: grades.csv")
+    export.add_argument("--feedback", type=Path, metavar="ZIP", help="also zip the feedback pages")
+
+    gradescope = command("gradescope", "instructor", "Build a Gradescope autograder for a lesson.")
+    gradescope.add_argument("lesson", metavar="LESSON")
+    gradescope.add_argument("--output", type=Path, metavar="ZIP")
 
     build = command("build", "authoring", "Build solutions and starters from the lessons' sources.")
     build.add_argument("lessons", nargs="*", metavar="LESSON", help="run these even if unchanged")
