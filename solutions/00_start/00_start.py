@@ -1,0 +1,146 @@
+# %% title [markdown]
+# # 00 · Start here
+#
+# This course teaches one rule: **batching must not change the answer.**
+#
+# After this lesson you can:
+#
+# - say how a word can get one answer alone and another in company;
+# - use the checks and the hints.
+#
+# Five minutes. Next: [01 · Embedding](../01_embedding/01_embedding.ipynb).
+#
+# To run a cell, click in it and press **Shift + Enter**. Run them in order, starting with the one
+# below.
+
+# %% setup
+import torch
+
+import grader
+from grader import pictures
+
+# %% one-word [markdown]
+# ## One word, alone
+#
+# A model works on numbers, so each letter gets one: *o* is 1 and *x* is 5. Here is the smallest
+# model we could think of. It scores a word by the mean of its numbers.
+
+
+# %% score-alone
+def score(numbers):
+    return numbers.mean(dim=-1)  # the mean along the last axis
+
+
+ox = torch.tensor([1.0, 5.0])
+print(score(ox))
+
+# %% in-a-batch [markdown]
+# ## The same word, in a batch
+#
+# To save time, models take many words at once, one to each row of a tensor. That tensor is a
+# **batch**. Its rows must be equally long, so the short words are filled out with zeros. The filler
+# is called **padding**, and our pictures hatch it.
+
+# %% the-batch
+words = ["dog", "ox", "lynx"]
+batch = torch.tensor([[3.0, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])
+lengths = torch.tensor([3, 2, 4])  # how many letters each word has
+
+pictures.grid(
+    batch, lengths=lengths, rows=words, tags=["dog ", "ox  ", "lynx"], axes=("words", "slots")
+)
+
+# %% predict [markdown]
+# **Predict, then run.** Alone, *ox* scored 3. What does the same model give it now?
+
+# %% score-batched
+alone = torch.stack([score(batch[0, :3]), score(batch[1, :2]), score(batch[2, :4])])
+batched = score(batch)
+
+labels = {"axes": ("words",), "columns": words}
+pictures.side_by_side(
+    pictures.grid(alone, title="Each word alone", **labels),
+    pictures.grid(batched, title="In the batch", marked=[(0, 0), (0, 1)], **labels),
+)
+
+# %% the-rule [markdown]
+# The score of *ox* has halved, because *lynx* happens to be in the same batch. There was no error,
+# and the result has the right shape. Real models go wrong in the same quiet way, in many places.
+# Each lesson shows you one of them, and you repair it.
+#
+# ## How an exercise works
+#
+# It has four cells: the statement, your answer, an example to compare with the expected output,
+# and the check. Run the next three code cells as they are first, to see what an unsolved exercise
+# looks like. Then replace the line `raise NotImplementedError()` with your code, and run all three
+# again.
+
+# %% fair_score-statement [markdown]
+# Give each word the score that it gets alone.
+#
+# | | | |
+# |---|---|---|
+# | in | `batch` | floats, a row for each word, filled out with zeros on the right |
+# | in | `lengths` | integers, one for each row: how many letters it has |
+# | out | | a float tensor with one score for each row: the mean of its letters |
+#
+# Use tensor operations, and leave the inputs unchanged. A letter's number can be 0 too.
+#
+# Try the wrong answer `return batch.mean(dim=1)` first, and read what the check says.
+
+
+# %% fair_score-answer
+def fair_score(batch, lengths):
+    """Return the mean of each row's real numbers."""
+    ### BEGIN SOLUTION
+    return batch.sum(dim=1) / lengths
+    ### END SOLUTION
+
+
+# %% fair_score-example
+print(fair_score(batch, lengths))
+
+# %% fair_score-check
+grader.check("fair_score", fair_score)
+
+# %% hints [markdown]
+# ## Hints and solutions
+#
+# The check tries your function on batches that you have not seen, so any right answer passes, and
+# typing in the expected output does not. You can run it as often as you like.
+#
+# Every exercise has two or three hints, and they cost nothing. Each run of the next cell shows one
+# more.
+
+# %% hint-cell
+grader.hint("fair_score")
+
+# %% solutions [markdown]
+# Once your answer has passed, you can compare it with ours. Both calls work for every exercise:
+# add a cell with the **+** button, and give the exercise's name.
+
+# %% solution-cell
+grader.solution("fair_score")
+
+# %% questions [markdown]
+# ## Questions
+#
+# You answer a question by typing between the quotes in the cell below it. Run that cell, then its
+# check.
+
+# %% longer_neighbour-quiz
+
+# %% recap [markdown]
+# ## Recap
+#
+# | | |
+# |---|---|
+# | the rule | a sequence gives the same answer alone and in any batch |
+# | the test | run it both ways, and compare |
+# | stuck | `grader.hint("name")` |
+# | passed | `grader.solution("name")` |
+#
+# Save with **Ctrl + S** (**Cmd + S** on a Mac). Next time, the course opens at your first
+# unfinished lesson.
+#
+# Next: [01 · Embedding](../01_embedding/01_embedding.ipynb).

@@ -1,0 +1,17 @@
+import torch
+
+from tests.answers import right, wrong
+
+for answer in (
+    lambda batch, lengths: batch.mean(-1) * batch.shape[1] / lengths,
+    lambda batch, lengths: torch.tensor([batch[i, :n].mean() for i, n in enumerate(lengths)]),
+):
+    right("fair_score")(answer)
+
+for mistake, answer in (
+    ("mean-over-padding", lambda batch, lengths: batch.sum(dim=1) / batch.shape[1]),
+    ("pad-shares-real-id", lambda batch, lengths: batch.sum(1) / batch.count_nonzero(1)),
+    ("ignores-inputs", lambda batch, lengths: torch.tensor([2.6667, 3.0, 5.5])),
+    ("wrong-type", lambda batch, lengths: list(batch.sum(1) / lengths)),
+):
+    wrong("fair_score", mistake)(answer)
