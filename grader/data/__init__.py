@@ -1,0 +1,1 @@
+"""The course's two data sets, loaded offline."""
