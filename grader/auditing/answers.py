@@ -1,0 +1,215 @@
+"""Reads each sequence's answer out of a batch, and measures how far two readings are apart."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from grader.auditing import layouts
+from grader.auditing.batches import Batch
+from grader.auditing.outputs import Leaf, Opaque, Tree, pair_up
+from grader.auditing.rounding import distances, gap, limits, scale_of, widened
+
+
+class Part:
+    """One tensor of the output, as the sequences give it alone."""
+
+    def __init__(self, alone: dict[int, Tensor]) -> None:
+        self.alone = dict(sorted(alone.items()))
+        self.dtype = next(iter(alone.values())).dtype
+        self.values = self.join(self.alone)
+        self.scale = scale_of(self.values)
+
+    def join(self, shares: dict[int, Tensor]) -> Tensor:
+        """All sequences' entries in one vector, so that one subtraction compares them."""
+        return widened(torch.cat([shares[index].reshape(-1) for index in self.alone]))
+
+    def split(self, values: Tensor) -> dict[int, Tensor]:
+        pieces = values.split_with_sizes([share.numel() for share in self.alone.values()])
+        return dict(zip(self.alone, pieces, strict=True))
+
+
+@dataclass
+class Reading:
+    """One batch's output by path, with the padding gone and the sequences in their given order."""
+
+    batch: Batch
+    rows: dict[str, Tensor] = field(default_factory=dict)
+    gaps: dict[str, float] = field(default_factory=dict)  # from the answers alone
+    pooled: dict[str, Leaf] = field(default_factory=dict)  # such as a loss: no row owns it
+    unread: dict[str, str] = field(default_factory=dict)
+    resized: set[str] = field(default_factory=set)
+
+
+class Difference(NamedTuple):
+    path: str
+    dtype: torch.dtype
+    gap: float
+    distances: Tensor
+    scale: Tensor
+    part: Part | None  # None for a pooled output
+
+    def by_sequence(self) -> dict[int, float]:
+        shares = self.part.split(self.distances / self.scale) if self.part else {}
+        return {index: share.max().item() for index, share in shares.items() if share.numel()}
+
+
+class Answers:
+    """What each sequence gives alone."""
+
+    def __init__(self, alone: dict[int, Tree]) -> None:
+        self.alone = alone
+        self.parts: dict[str, Part] = {}
+
+    def read(self, output: Tree, batch: Batch) -> Reading:
+        alone = {row: self.alone[i] for row, i in enumerate(batch.order) if i in self.alone}
+        reading = Reading(batch)
+        for leaf in pair_up(output, alone, len(batch.order)):
+            if isinstance(leaf.batched, Opaque):
+                reading.unread[leaf.path] = leaf.batched.reason
+            elif any(share.numel() for share in leaf.alone.values()):
+                self._read_leaf(leaf, batch, reading)
+        return reading
+
+    def _read_leaf(self, leaf: Leaf, batch: Batch, reading: Reading) -> None:
+        path = leaf.path
+        if path not in self.parts:
+            self.parts[path] = Part({batch.order[row]: t for row, t in leaf.alone.items()})
+        part = self.parts[path]
+        shapes = {row: tuple(share.shape) for row, share in leaf.alone.items()}
+        if isinstance(leaf.batched, list):
+            self._offer(
+                _from_list(leaf.batched, shapes, batch, path, reading), path, batch, reading
+            )
+            return
+        assert isinstance(leaf.batched, Tensor)
+        for shares in layouts.by_row(leaf.batched, shapes, batch):
+            if self._offer(shares, path, batch, reading):
+                return
+        if path in reading.rows:
+            return
+        if layouts.has_batch_axis(leaf.batched, shapes, batch):
+            reading.resized.add(path)
+            self._offer(_cut_short(leaf.batched, shapes, batch), path, batch, reading)
+        elif all(shape == leaf.batched.shape for shape in shapes.values()):
+            reading.pooled[path] = leaf
+        elif not any(
+            gap(_joined(part, shares, batch), part.values, part.scale) <= limits(part.dtype).usual
+            for shares in layouts.shared(leaf.batched, shapes, batch, loose=True)
+        ):
+            example = next(iter(shapes.values()))
+            reading.unread[path] = (
+                f"has shape {example} alone and {tuple(leaf.batched.shape)} in a batch of "
+                f"{len(batch.order)}, so no part of it belongs to one row"
+            )
+
+    def _offer(self, shares: layouts.Shares, path: str, batch: Batch, reading: Reading) -> bool:
+        """Keep this layout if it is the first or fits far better. Say whether it fits exactly."""
+        part = self.parts[path]
+        values = _joined(part, shares, batch)
+        found = gap(values, part.values, part.scale)
+        close = found <= limits(part.dtype).usual
+        if path not in reading.rows or (close and found < reading.gaps[path]):
+            reading.rows[path], reading.gaps[path] = values, found
+        return found <= limits(part.dtype).same
+
+    def compare(self, reading: Reading, control: Reading | None) -> list[Difference]:
+        """Every part that differs by more than the finest rounding. No control means alone."""
+        found = []
+        for path, values in reading.rows.items():
+            part = self.parts[path]
+            if control is not None and path not in control.rows:
+                continue
+            expected = part.values if control is None else control.rows[path]
+            size = reading.gaps[path]
+            if control is not None and size + control.gaps[path] > limits(part.dtype).same:
+                size = gap(values, expected, part.scale)
+            if size > limits(part.dtype).same:
+                apart = distances(values, expected)
+                found.append(Difference(path, part.dtype, size, apart, part.scale, part))
+        for path, leaf in reading.pooled.items():
+            before = control.pooled.get(path) if control else None
+            if control and before and len(control.batch.order) == len(reading.batch.order):
+                found += _compare_pooled(leaf, before)
+        return found
+
+
+def _joined(part: Part, shares: layouts.Shares, batch: Batch) -> Tensor:
+    by_sequence: dict[int, Tensor] = {}
+    for row, share in shares.items():
+        index = batch.order[row]
+        if index in by_sequence:  # it fills two rows, and the worse one counts
+            alone = widened(part.alone[index]).flatten()
+            share = max(
+                (by_sequence[index], share),
+                key=lambda one: distances(widened(one).flatten(), alone).sum().item(),
+            )
+        by_sequence[index] = share
+    return part.join(by_sequence).to(part.values.dtype)
+
+
+def _from_list(
+    items: list[Tensor], shapes: layouts.Shapes, batch: Batch, path: str, reading: Reading
+) -> layouts.Shares:
+    padded = len({item.shape for item in items}) == 1
+    shares = {}
+    for row, shape in shapes.items():
+        item = items[row]
+        share = layouts.crop(item, shape, batch.left) if padded or item.shape == shape else None
+        if share is None:
+            reading.resized.add(path)
+        shares[row] = _missing(shape, item) if share is None else share
+    return shares
+
+
+def _cut_short(tensor: Tensor, shapes: layouts.Shapes, batch: Batch) -> layouts.Shares:
+    """Shares of an output that is too small for some rows. Those count as wholly different."""
+    shares = {}
+    for row, shape in shapes.items():
+        found = next(layouts.by_row(tensor, {row: shape}, batch), None)
+        shares[row] = found[row] if found else _missing(shape, tensor)
+    return shares
+
+
+def _missing(shape: layouts.Shape, like: Tensor) -> Tensor:
+    return torch.full(shape or (1,), math.nan, device=like.device)
+
+
+def _compare_pooled(leaf: Leaf, before: Leaf) -> list[Difference]:
+    assert isinstance(leaf.batched, Tensor) and isinstance(before.batched, Tensor)
+    values, expected = widened(leaf.batched).flatten(), widened(before.batched).flatten()
+    scale, dtype = scale_of(expected), leaf.batched.dtype
+    size = gap(values, expected, scale)
+    if size <= limits(dtype).same:
+        return []
+    return [Difference(leaf.path, dtype, size, distances(values, expected), scale, None)]
+
+
+def is_reduction(leaf: Leaf, batch: Batch) -> bool:
+    """Whether a pooled output is the sum, an extreme, or a fair mean of the values alone."""
+    assert isinstance(leaf.batched, Tensor)
+    if len(leaf.alone) != len(batch.order):
+        return False
+    alone = widened(torch.stack([share.flatten() for share in leaf.alone.values()]))
+    options = [alone.mean(0), alone.sum(0), alone.amax(0), alone.amin(0)]
+    for lengths in batch.lengths:
+        for shift in (0, -1, 1):  # targets may lose or gain a special token
+            weights = alone.new_tensor(lengths) + shift
+            options.append(weights @ alone / weights.sum())
+    values = widened(leaf.batched).flatten()
+    limit = limits(leaf.batched.dtype).usual
+    return any(gap(values, option.to(values), scale_of(values)) <= limit for option in options)
+
+
+def is_constant(part: Part) -> bool:
+    """Whether every step of every sequence gives one answer. No leak could show in that."""
+    shares = list(part.alone.values())
+    if len(shares) < 2 or any(share.ndim != shares[0].ndim for share in shares):
+        return False
+    step = shares[0]
+    for axis in range(step.ndim):
+        if any(share.shape[axis] != shares[0].shape[axis] for share in shares):
+            step = step.narrow(axis, 0, min(1, step.shape[axis]))
+    return bool(step.numel()) and all(torch.equal(s, step.expand_as(s)) for s in reversed(shares))

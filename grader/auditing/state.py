@@ -1,0 +1,145 @@
+"""Remembers a model and the random state, and puts them back."""
+
+import copy
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+from torch.overrides import TorchFunctionMode
+
+# Copying every large weight would double the memory. Those are copied only before a write.
+_LARGE = 1 << 14
+
+
+class Keeper:
+    """Holds modules in evaluation mode until `restore`."""
+
+    def __init__(self) -> None:
+        self.names: dict[nn.Module, str] = {}
+        self.training: list[nn.Module] = []
+        self.uncopied: dict[int, list[Tensor]] = {}  # by the address of their storage
+        self._tables: list[tuple[dict[str, Any], dict[str, Any]]] = []
+        self._tensors: list[tuple[Tensor, Tensor]] = []
+        self._copies: list[tuple[Tensor, Tensor]] = []
+
+    def keep(self, root: nn.Module) -> None:
+        for name, module in root.named_modules():
+            if module in self.names:
+                continue
+            self.names[module] = name
+            if not _has_lazy_weights(module):
+                self._remember(module)
+            # Not eval(): a module may override that, for instance to merge weights.
+            if module.training:
+                self.training.append(module)
+                module.training = False
+
+    def _remember(self, module: nn.Module) -> None:
+        # Attributes go back with the buffers, since a cache and its recorded size must agree.
+        for table in (vars(module), module._parameters, module._buffers, module._modules):
+            if isinstance(table, dict):
+                self._tables.append((table, table.copy()))
+        for table, is_buffer in ((module._parameters, False), (module._buffers, True)):
+            for _, tensor in table.items():
+                if tensor is not None and tensor.layout == torch.strided and not tensor.is_meta:
+                    self._remember_tensor(tensor, is_buffer)
+
+    def _remember_tensor(self, tensor: Tensor, is_buffer: bool) -> None:
+        data = tensor.data
+        self._tensors.append((tensor, data))
+        if is_buffer or data.numel() <= _LARGE:
+            self._copies.append((data, data.clone()))
+        else:
+            self.uncopied.setdefault(data.untyped_storage().data_ptr(), []).append(data)
+
+    def copy_before_write(self, target: Any) -> None:
+        if isinstance(target, Tensor) and target.layout == torch.strided and not target.is_nested:
+            for data in self.uncopied.pop(target.untyped_storage().data_ptr(), []):
+                self._copies.append((data, data.clone()))
+
+    def restore(self) -> None:
+        for table, before in self._tables:
+            table.clear()
+            table.update(before)
+        for module in self.training:
+            if not module.training:
+                module.training = True
+        for tensor, data in self._tensors:
+            if tensor.data_ptr() != data.data_ptr():
+                tensor.data = data
+        for data, before in reversed(self._copies):
+            if not torch.equal(data, before):
+                data.copy_(before)
+
+
+class WriteWatch(TorchFunctionMode):
+    """Has the keeper copy a large weight just before the model writes to it."""
+
+    _OPERATORS = frozenset({"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"})
+
+    def __init__(self, keeper: Keeper) -> None:
+        super().__init__()
+        self.keeper = keeper
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if args and (name in self._OPERATORS or (name[-1:] == "_" and name[-2:] != "__")):
+            self.keeper.copy_before_write(args[0])
+        elif kwargs.get("max_norm") is not None and len(args) > 1:
+            self.keeper.copy_before_write(args[1])  # a look-up that rescales its table
+        elif "out" in kwargs or "tensor" in kwargs:  # torch.nn.init passes `tensor`
+            self.keeper.copy_before_write(kwargs.get("out", kwargs.get("tensor")))
+        return func(*args, **kwargs)
+
+
+def _has_lazy_weights(module: nn.Module) -> bool:
+    return isinstance(module, nn.modules.lazy.LazyModuleMixin) and module.has_uninitialized_params()
+
+
+def stand_in(model: nn.Module) -> nn.Module:
+    """The model itself, or a copy if running it would initialise its lazy modules for good."""
+    if not any(map(_has_lazy_weights, model.modules())):
+        return model
+    memo: dict[int, Any] = {}
+    for tensor in (*model.parameters(), *model.buffers()):
+        fresh: Any = type(tensor)
+        memo[id(tensor)] = (
+            fresh(tensor.requires_grad, tensor.device, tensor.dtype) if is_lazy(tensor) else tensor
+        )
+    return copy.deepcopy(model, memo)
+
+
+def torch_random_state() -> list[Tensor]:
+    on_gpu = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return [torch.get_rng_state(), *on_gpu]
+
+
+@contextmanager
+def settings_kept() -> Iterator[None]:
+    """No gradients and no shortcuts inside. Outside, the random state has not moved."""
+    python_state, (cpu_state, *gpu_states) = random.getstate(), torch_random_state()
+    numpy_random = sys.modules.get("numpy.random")
+    numpy_state = numpy_random.get_state() if numpy_random else None
+    fast_path = torch.backends.mha.get_fastpath_enabled()
+    try:
+        # The Transformer's fast path zeroes padded outputs, hiding bugs that training would have.
+        torch.backends.mha.set_fastpath_enabled(False)
+        with torch.no_grad():
+            if "torch._dynamo" in sys.modules:
+                with torch.compiler.set_stance("force_eager"):
+                    yield
+            else:
+                yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fast_path)
+        random.setstate(python_state)
+        torch.set_rng_state(cpu_state)
+        for device, state in enumerate(gpu_states):
+            torch.cuda.set_rng_state(state, device)
+        if numpy_random:
+            numpy_random.set_state(numpy_state)

@@ -1,0 +1,115 @@
+"""Records what goes into and comes out of every module during one run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+
+from grader.auditing.batches import Batch
+from grader.auditing.flow import Flow, Node
+from grader.auditing.outputs import Tree, plain_copy, snapshot, tensors
+
+
+class Mark(NamedTuple):
+    """A tensor as it crossed the edge of a module."""
+
+    time: int
+    value: Tensor
+    node: Node | None
+    module: nn.Module
+    caller: nn.Module | None
+    is_input: bool
+
+
+Visit = dict[tuple[Any, ...], Mark]  # one call of one module, by each tensor's place in it
+
+
+class Trace:
+    def __init__(self, names: dict[nn.Module, str], batch: Batch, padded: Any, flow: bool) -> None:
+        self.names, self.batch = names, batch
+        self.mode = Flow(padded) if flow else None
+        self.visits: dict[nn.Module, list[Visit]] = defaultdict(list)
+        self.output: Tree = None
+        # TorchScript takes no hooks and shows no operations.
+        self.has_script = any(isinstance(module, torch.jit.ScriptModule) for module in names)
+        self._stack: list[tuple[nn.Module, Visit]] = []
+        self._copies: dict[Any, tuple[Any, Tensor]] = {}
+        self._handles: list[Any] = []
+        self._time = 0
+
+    def __enter__(self) -> "Trace":
+        for module in self.names:
+            if not isinstance(module, torch.jit.ScriptModule):
+                self._handles += [
+                    module.register_forward_pre_hook(self._enter, with_kwargs=True),
+                    module.register_forward_hook(self._leave),
+                ]
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for handle in self._handles:
+            handle.remove()
+        self._copies.clear()
+
+    def finish(self, output: Any) -> None:
+        if self.mode is None:
+            self.output = snapshot(output)
+            return
+        with self.mode:
+            self.output = snapshot(output)
+
+    def output_nodes(self, path: str = "output") -> list[Node]:
+        assert self.mode is not None
+        prefix = path.partition("[row]")[0]
+        return self.mode.nodes_of(
+            [t for name, t in tensors(self.output) if name.startswith(prefix)]
+        )
+
+    def _enter(self, module: nn.Module, args: Any, kwargs: Any) -> None:
+        visit: Visit = {}
+        self._mark(visit, module, (args, kwargs), is_input=True)
+        self.visits[module].append(visit)
+        self._stack.append((module, visit))
+
+    def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
+        while self._stack:  # a module whose error the model caught never left
+            entered, visit = self._stack.pop()
+            if entered is module:
+                self._mark(visit, module, output, is_input=False)
+                return
+
+    def _mark(self, visit: Visit, module: nn.Module, value: Any, is_input: bool) -> None:
+        if self.mode:
+            self.mode.paused = True
+        caller = self._stack[-1][0] if self._stack else None
+        for place, item in _walk(value, (is_input,)):
+            tensor = item.data if isinstance(item, PackedSequence) else item
+            node = self.mode.node_of(tensor) if self.mode else None
+            if self.mode and node is None and not is_input:  # made out of sight
+                node = Node("unseen", [mark.node for mark in visit.values() if mark.node], True)
+                self.mode.assign(tensor, node)
+            self._time += 1
+            visit[place] = Mark(self._time, self._copy(item, node), node, module, caller, is_input)
+        if self.mode:
+            self.mode.paused = False
+
+    def _copy(self, item: Tensor | PackedSequence, node: Node | None) -> Tensor:
+        """One module's output is the next one's input, so copy each state of a tensor once."""
+        if isinstance(item, PackedSequence):
+            return pad_packed_sequence(item, batch_first=True)[0]
+        key = id(item), node or (self._time if item.is_inference() else item._version)
+        if key not in self._copies:
+            self._copies[key] = item, plain_copy(item)
+        return self._copies[key][1]
+
+
+def _walk(value: Any, place: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    if isinstance(value, PackedSequence) or (isinstance(value, Tensor) and not value.is_nested):
+        yield place, value
+    elif isinstance(value, tuple | list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if item is not None:
+                yield from _walk(item, (*place, key))
