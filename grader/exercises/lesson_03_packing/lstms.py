@@ -1,0 +1,99 @@
+"""The small LSTMs that answers are tried on, and the ways of packing for them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
+
+from grader.checking.exercise import Inputs
+from grader.checking.layouts import LAYOUTS, Layout
+
+Packer = Callable[[Tensor, Tensor], PackedSequence]
+
+# Fewer layers than the standard layouts have: an LSTM is slow, and each is run many times.
+LSTM_LAYOUTS = (
+    replace(LAYOUTS[0], embedding=1),
+    LAYOUTS[1],
+    replace(LAYOUTS[2], layers=1),
+    *LAYOUTS[3:6],
+    replace(LAYOUTS[7], layers=1),
+)
+
+
+def lstm_for(layout: Layout, *, batch_first: bool = True) -> nn.LSTM:
+    lstm = nn.LSTM(
+        layout.embedding,
+        layout.hidden,
+        layout.layers,
+        batch_first=batch_first,
+        bidirectional=layout.directions == 2,
+    )
+    # Wider than the default, so that one step too many moves the state well past the tolerance.
+    for weight in lstm.parameters():
+        nn.init.uniform_(weight, -1, 1)
+    return lstm
+
+
+def small_values(layout: Layout, *shape: int) -> Tensor:
+    """Never the readable whole numbers, which would saturate an LSTM."""
+    return replace(layout, readable=False).values(*shape)
+
+
+def lstm_and_batch(layout: Layout) -> Inputs:
+    return {
+        "lstm": lstm_for(layout),
+        "inputs": small_values(layout, layout.batch, layout.width, layout.embedding),
+        "lengths": layout.length_tensor(),
+    }
+
+
+def plain_lstm_and_batch(layout: Layout) -> Inputs:
+    """One layer, reading one way."""
+    return lstm_and_batch(replace(layout, layers=1, directions=1))
+
+
+def longest_first(lengths: Tensor) -> Tensor:
+    return lengths.argsort(descending=True, stable=True)
+
+
+def pack(inputs: Tensor, lengths: Tensor) -> PackedSequence:
+    return pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False)
+
+
+def pack_as_time_major(inputs: Tensor, lengths: Tensor) -> PackedSequence:
+    return pack_padded_sequence(inputs, lengths, enforce_sorted=False)
+
+
+def pack_sorted_by_hand(inputs: Tensor, lengths: Tensor) -> PackedSequence:
+    order = longest_first(lengths)
+    return pack(inputs[order], lengths[order])
+
+
+def pack_with_lengths_sorted_alone(inputs: Tensor, lengths: Tensor) -> PackedSequence:
+    return pack(inputs, lengths[longest_first(lengths)])
+
+
+PACKED_AS_TIME_MAJOR = (
+    "packed-as-time-major",
+    "you packed the batch as if it were time-major.",
+    "`pack_padded_sequence` does not look at the LSTM. It takes `(T, B, E)` unless told otherwise, "
+    "and so cuts its sequences from your columns. Which argument gives it the layout?",
+)
+LENGTHS_SORTED_ALONE = (
+    "lengths-sorted-alone",
+    "you sorted the lengths, but not the rows.",
+    "Each row is now cut at another row's length. The two must be sorted together, or not at all.",
+)
+ORDER_NOT_RESTORED = (
+    "order-not-restored",
+    "your rows come back longest first.",
+    "Row `b` must stay sequence `b`, or it no longer matches its label. If you sort by hand, undo "
+    "the sort. If packing sorts for you, the results are already back in order.",
+)
+SORTED_AGAIN = (
+    "unsort-with-forward-permutation",
+    "you applied the sort a second time, where you meant to undo it.",
+    "`order[i]` says where sorted row `i` came from, so it is the place to put that row, not the "
+    "place to fetch from. Which permutation is the inverse of `order`?",
+)
