@@ -1,0 +1,112 @@
+"""From tokens to an integer tensor."""
+
+import random
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.layouts import Layout
+from grader.exercises.lesson_01_embedding.vocabularies import (
+    PAD,
+    PLACE_IN_DICT,
+    Vocabulary,
+    first_seen,
+    numbered,
+    real_tokens,
+    vocabulary_for,
+)
+
+
+def tokens_and_vocabulary(layout: Layout) -> Inputs:
+    vocabulary = vocabulary_for(layout)
+    first, second, *_ = known = real_tokens(vocabulary)
+    tokens = [second, first, second, *random.choices(known, k=layout.batch - 1)]
+    return {"tokens": tokens[: sum(layout.lengths)], "vocabulary": vocabulary}
+
+
+def ids_of(tokens: Iterable[str], vocabulary: Vocabulary) -> list[int]:
+    return [vocabulary[token] for token in tokens]
+
+
+def encoded(tokens: Iterable[str], vocabulary: Vocabulary) -> Tensor:
+    return torch.tensor(ids_of(tokens, vocabulary), dtype=torch.long)
+
+
+encode_tokens = Exercise(
+    "encode_tokens",
+    case=tokens_and_vocabulary,
+    extra_cases=(
+        lambda: {"tokens": ["ox"], "vocabulary": {"ox": 0, PAD: 1}},
+        lambda: {"tokens": [], "vocabulary": {PAD: 0, "ox": 1}},
+    ),
+    reference=encoded,
+    mistakes=(
+        Mistake(
+            "float-token-ids",
+            "your ids can come out as floats.",
+            "`torch.Tensor` with a capital T and `torch.zeros` make floats. `torch.tensor` guesses "
+            "from the values, and guesses floats when there are none. How can you say which dtype "
+            "you want?",
+            (
+                lambda tokens, vocabulary: encoded(tokens, vocabulary).float(),
+                lambda tokens, vocabulary: torch.tensor(ids_of(tokens, vocabulary)),
+            ),
+        ),
+        Mistake(
+            "ids-as-list",
+            "your ids are a Python list.",
+            "The values are right, but an embedding takes only a tensor.",
+            ids_of,
+        ),
+        Mistake(
+            "nothing-to-stack",
+            "you joined a tensor for each token, and there were no tokens.",
+            "`stack` and `cat` need at least one tensor. Could you collect plain ints, and make "
+            "one tensor at the end?",
+            error=r"expect\w+ a non-empty (TensorList|list of Tensors)",
+        ),
+        Mistake(
+            "walked-the-vocabulary",
+            "you went through the vocabulary, not through the tokens.",
+            "The result has one id for each token of the text, in the text's order, repeats "
+            "included. Which of the two should your loop run over?",
+            (
+                lambda tokens, vocabulary: encoded(vocabulary, vocabulary),
+                lambda tokens, known: encoded([t for t in known if t in tokens], known),
+            ),
+        ),
+        Mistake(
+            "repeats-dropped",
+            "a token that is repeated appears only once.",
+            "A vocabulary lists each token once, but a text keeps every one of its tokens.",
+            (
+                lambda tokens, vocabulary: encoded(first_seen(tokens), vocabulary),
+                lambda tokens, vocabulary: encoded(set(tokens), vocabulary),
+            ),
+        ),
+        Mistake(
+            "vocabulary-ignored",
+            "you numbered the tokens afresh.",
+            "Then a token's id depends on the text around it. Where does your code use "
+            "`vocabulary`?",
+            (
+                lambda tokens, _: torch.arange(len(tokens)),
+                lambda tokens, _: encoded(tokens, numbered([PAD, *first_seen(tokens)])),
+                lambda tokens, _: encoded(tokens, numbered(first_seen(tokens))),
+            ),
+        ),
+        Mistake(
+            "ids-shifted",
+            "every id is one too large.",
+            "The vocabulary has already made room for the padding. Use its ids as they are.",
+            lambda tokens, vocabulary: encoded(tokens, vocabulary) + 1,
+        ),
+        Mistake(*PLACE_IN_DICT, lambda tokens, vocabulary: encoded(tokens, numbered(vocabulary))),
+    ),
+    hints=(
+        "First make a Python list with the id of each token. Then turn it into a tensor.",
+        "Print the dtype of your result for an empty list. `torch.tensor` has an argument for it.",
+    ),
+)

@@ -1,0 +1,94 @@
+"""The look-up written as a matrix product."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.layouts import Layout
+
+
+def table_and_ids(layout: Layout) -> Inputs:
+    # Only the first cases use the last row, so elsewhere V cannot be read off the ids.
+    ids = torch.randint(layout.classes - 1, (layout.batch, layout.width))
+    if layout.readable:
+        ids[0, 0] = layout.classes - 1
+    return {"table": layout.values(layout.classes, layout.embedding), "ids": ids}
+
+
+def one_id_at_a_time(table: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+    rows = ids.tolist()
+    one_hot = [[[float(slot == i) for slot in range(len(table))] for i in row] for row in rows]
+    return torch.tensor(one_hot), torch.stack([torch.stack([table[i] for i in r]) for r in rows])
+
+
+def by_product(table: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    one_hot = F.one_hot(ids, size).float()
+    return one_hot, one_hot @ table
+
+
+one_hot_lookup = Exercise(
+    "one_hot_lookup",
+    case=table_and_ids,
+    reference=one_id_at_a_time,
+    axes={"table": "V E", "ids": "B T", "result[0]": "B T V", "result[1]": "B T E"},
+    mistakes=(
+        Mistake(
+            "one-hot-sized-by-batch",
+            "your one-hot vectors stop at the largest id in the batch.",
+            "Their length then depends on which tokens happen to be there, and fits the table only "
+            "by luck. What fixes V, whatever the batch holds?",
+            (
+                lambda table, ids: by_product(table, ids, -1),
+                lambda table, ids: (F.one_hot(ids).float(), table[ids]),
+            ),
+        ),
+        Mistake(
+            "one-hot-not-float",
+            "your one-hot vectors are not floats.",
+            "`F.one_hot` gives integers, and `@` wants the same dtype on both sides. Convert them, "
+            "and return the converted ones.",
+            (
+                lambda table, ids: (F.one_hot(ids, len(table)), table[ids]),
+                lambda table, ids: (F.one_hot(ids, len(table)).bool(), table[ids]),
+            ),
+            error=r"to have the same dtype|must have the same dtype|expected scalar type \w+ but",
+        ),
+        Mistake(
+            "one-hot-sized-by-columns",
+            "your one-hot vectors have E slots.",
+            "They choose a row, so they need a slot for each row. Which axis of the table is that?",
+            lambda table, ids: by_product(table, ids, table.size(1)),
+        ),
+        Mistake(
+            "elementwise-product",
+            "you multiplied with `*`, entry by entry.",
+            "The look-up also adds the scaled rows together. Which operator does both?",
+            lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), hot * table),
+        ),
+        Mistake(
+            "product-wrong-way-round",
+            "the two sides of your product do not meet on V.",
+            "`@` matches the last axis on its left with the rows on its right. Write both shapes "
+            "down: they should read `(B, T, V)` and `(V, E)`.",
+            (
+                lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), hot @ table.T),
+                lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), table @ hot),
+            ),
+        ),
+        Mistake(
+            "half-of-the-pair",
+            "you returned only one of the two results.",
+            "Return the one-hot vectors and the looked-up vectors, in that order.",
+            (
+                lambda table, ids: table[ids],
+                lambda table, ids: F.one_hot(ids, len(table)).float(),
+            ),
+        ),
+    ),
+    hints=(
+        "`F.one_hot` takes ids of any shape, and adds an axis. Tell it how long to make that axis.",
+        "V is the number of rows in the table. The batch may not use them all.",
+        "Make the one-hot tensor float. `@` treats its B and T axes as so many separate vectors.",
+    ),
+)
