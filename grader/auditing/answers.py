@@ -88,17 +88,18 @@ class Answers:
         for shares in layouts.by_row(leaf.batched, shapes, batch):
             if self._offer(shares, path, batch, reading):
                 return
-        if path in reading.rows:
-            return
         if layouts.has_batch_axis(leaf.batched, shapes, batch):
-            reading.resized.add(path)
-            self._offer(_cut_short(leaf.batched, shapes, batch), path, batch, reading)
-        elif all(shape == leaf.batched.shape for shape in shapes.values()):
+            if path not in reading.rows:
+                reading.resized.add(path)
+                self._offer(_cut_short(leaf.batched, shapes, batch), path, batch, reading)
+        elif path not in reading.rows and set(shapes.values()) == {leaf.batched.shape}:
             reading.pooled[path] = leaf
-        elif not any(
+        elif any(
             gap(_joined(part, shares, batch), part.values, part.scale) <= limits(part.dtype).usual
             for shares in layouts.shared(leaf.batched, shapes, batch, loose=True)
         ):
+            reading.rows.pop(path, None)  # such as a causal mask, which serves every row
+        elif path not in reading.rows:
             example = next(iter(shapes.values()))
             reading.unread[path] = (
                 f"has shape {example} alone and {tuple(leaf.batched.shape)} in a batch of "
@@ -137,16 +138,7 @@ class Answers:
 
 
 def _joined(part: Part, shares: layouts.Shares, batch: Batch) -> Tensor:
-    by_sequence: dict[int, Tensor] = {}
-    for row, share in shares.items():
-        index = batch.order[row]
-        if index in by_sequence:  # it fills two rows, and the worse one counts
-            alone = widened(part.alone[index]).flatten()
-            share = max(
-                (by_sequence[index], share),
-                key=lambda one: distances(widened(one).flatten(), alone).sum().item(),
-            )
-        by_sequence[index] = share
+    by_sequence = {batch.order[row]: share for row, share in shares.items()}
     return part.join(by_sequence).to(part.values.dtype)
 
 

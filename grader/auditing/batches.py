@@ -28,7 +28,7 @@ class Sequences:
         self.streams = _as_streams(items, self.paired, model)
         self.pads = _as_pads(pad_value, self.streams, self.paired)
         self.given = len(items)
-        self._vary_lengths()
+        self._add_variety()
         self.lengths = [[steps.shape[0] for steps in stream] for stream in self.streams]
 
     def __len__(self) -> int:
@@ -38,6 +38,13 @@ class Sequences:
         order = tuple(order)
         lengths = tuple(tuple([stream[index] for index in order]) for stream in self.lengths)
         return Batch(order, lengths, tuple([max(row) + extra for row in lengths]), self.left)
+
+    def add_one_step(self) -> int:
+        """Add a row that is the first step of row 0, and return its index."""
+        for stream, lengths in zip(self.streams, self.lengths, strict=True):
+            stream.append(stream[0][:1])
+            lengths.append(1)
+        return len(self) - 1
 
     def longest_first(self) -> list[int]:
         return sorted(range(len(self)), key=lambda index: -self.lengths[0][index])
@@ -72,14 +79,18 @@ class Sequences:
             pool = torch.full_like(steps, not self.pads[stream])
         return pool[torch.arange(count, device=pool.device) % pool.shape[0]]
 
-    def _vary_lengths(self) -> None:
-        """Equal lengths need no padding and so hide its bugs: add one sequence of another."""
+    def _add_variety(self) -> None:
+        """Equal lengths hide padding bugs and two rows hide sorting bugs, so make more rows."""
         uniform = [len({steps.shape[0] for steps in stream}) == 1 for stream in self.streams]
         if any(uniform):
             for stream, change in zip(self.streams, uniform, strict=True):
                 first = stream[0]
-                other = first[:-1] if first.shape[0] > 1 else torch.cat([first, stream[-1]])
+                other = first[1:].flip(0) if first.shape[0] > 1 else torch.cat([first, stream[-1]])
                 stream.append(other if change else first)
+        if len(self) == 2:
+            for stream in self.streams:
+                short, long = sorted(stream, key=len)
+                stream.append(long.roll(2, 0)[: len(short)])
 
 
 def _as_items(sequences: Any) -> list[Any]:

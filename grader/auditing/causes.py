@@ -1,5 +1,6 @@
 """Names the likely cause, from the operations at the origin and from which trials failed."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from grader.auditing.flow import Node
@@ -148,7 +149,7 @@ _OVER_TIME = {
     **dict.fromkeys(("max", "amax", "min", "amin", "topk"), MAXIMUM),
     **dict.fromkeys(("sum", "mean", "logsumexp"), AVERAGE),
     **dict.fromkeys(("std", "var", "std_mean", "var_mean"), TIME_NORM),
-    **dict.fromkeys(("gather", "take_along_dim", "pack_padded_sequence"), INDEX),
+    **dict.fromkeys(("gather", "take_along_dim", "pack_padded_sequence", "first"), INDEX),
     "last": LAST_STEP,
 }
 _ACROSS_ROWS = [
@@ -161,8 +162,6 @@ _ACROSS_ROWS = [
 
 def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None]:
     """The cause, and the operation that points to it if one does."""
-    steps = sorted(origin.operations, key=lambda node: node.time)
-    on_data = [node for node in steps if node.from_input or node.learned]
     if origin.rows_moved:
         return ORDER, None
     if symptoms.resized:
@@ -171,23 +170,29 @@ def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None
         return NOT_A_NUMBER, None
     if symptoms.rows_mix or symptoms.order_matters:
         for names, cause in _ACROSS_ROWS:
-            suspects = [node for node in steps if node.name in names]
+            suspects = [node for node in origin.earliest or origin.operations if node.name in names]
             # Sorting and reshaping are common in right code, and harm only by moving rows.
             if suspects and (symptoms.order_matters or cause in (BATCH_NORM, LAYOUT)):
                 return cause, suspects[0] if len(suspects) == 1 else None
-        return MIXING, None
+        return MIXING, next(iter(origin.earliest), None)
     if origin.loops:
         return RECURRENCE, None
 
-    found = _first_suspect(on_data)
+    found = _first_suspect(origin.earliest)
+    if not found and symptoms.left and not all(node.from_input for node in origin.earliest):
+        return POSITIONS, origin.earliest[0]
+    found = found or _first_suspect(origin.operations)
     if symptoms.only_junk:
         return PAD_VALUES, found[1] if found else None
     if found:
         return (SIDE if symptoms.left and found[0] is INDEX else found[0]), found[1]
-    return POSITIONS if symptoms.left else UNKNOWN, None
+    return POSITIONS if symptoms.left else UNKNOWN, next(iter(origin.earliest), None)
 
 
-def _first_suspect(steps: list[Node]) -> tuple[Cause, Node] | None:
+def _first_suspect(operations: Sequence[Node]) -> tuple[Cause, Node] | None:
+    on_data = [node for node in operations if node.from_input or node.learned]
+    # Sums are everywhere in right code, so they come last.
+    steps = sorted(on_data, key=lambda node: (node.name == "sum", node.time))
     for node in steps:
         if node.name in _ALWAYS:
             return _ALWAYS[node.name], node

@@ -7,7 +7,7 @@ from grader.auditing.batches import Batch
 from grader.auditing.findings import Damage
 from grader.pictures import Picture, grid
 
-_MOST_ROWS, _MOST_STEPS = 8, 14
+_MOST_ROWS, _MOST_STEPS = 8, 10
 
 
 def measure(difference: Difference, batch: Batch, limit: float, title: str) -> Damage | None:

@@ -1,5 +1,6 @@
 """Follows up a difference. Is it rounding, chance, masking by pad value, or a leak?"""
 
+import re
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,8 @@ from grader.auditing.runner import ModelError, Runner
 from grader.auditing.tracing import Trace
 from grader.auditing.trials import Trial
 
+_EXTREME = re.compile(r"^a?(max|min)$|max_pool|topk")
+
 
 class UnrepeatableError(Exception):
     """The same batch gave two answers."""
@@ -19,6 +22,9 @@ class UnrepeatableError(Exception):
 
 class MasksByValueError(Exception):
     """Other pad values changed the answer of a model that finds the padding by its value."""
+
+    def __init__(self, takes_extreme: bool) -> None:
+        self.takes_extreme = takes_extreme  # so padding that it forgot to mask may go unseen
 
 
 class Leak(NamedTuple):
@@ -31,49 +37,46 @@ class Leak(NamedTuple):
     outer_limit: float  # and in the trials
 
 
-def follow_up(
-    runner: Runner, answers: Answers, trial: Trial, difference: Difference
-) -> Leak | None:
+def follow_up(runner: Runner, trial: Trial, difference: Difference) -> Leak | None:
     """The leak behind this difference, or None if it is rounding."""
-    batch, size = trial.batch, difference.gap
-    batched = runner.trace(batch, flow=True)
+    answers, batch, size = trial.answers, trial.batch, difference.gap
+    batched = runner.trace(batch)
     repeated = answers.compare(answers.read(batched.output, batch), trial.reading)
     if any(again.gap > min(size / 10, limits(again.dtype).certain) for again in repeated):
         raise UnrepeatableError
     if batch.junk and _reads_pad_value(batched):
-        raise MasksByValueError
+        steps = ancestors(batched.output_nodes())
+        raise MasksByValueError(any(_EXTREME.search(node.name) for node in steps))
 
-    assert batched.mode is not None
-    floats = [dtype for dtype in batched.mode.dtypes if dtype.is_floating_point]
+    floats = [dtype for dtype in batched.flow.dtypes if dtype.is_floating_point]
     inside = max(map(limits, floats), default=limits(torch.float32))
     bounds = max(inside, limits(difference.dtype))
     in_doubt = size <= max(inside.certain, limits(difference.dtype).certain)
     row = _telling_row(difference, batch, in_doubt)
     alone = runner.sequences.batch([batch.order[row]])
-    outer = max(limits(difference.dtype).same, min(bounds.usual, size / 4))
+    noise = 4 * max((torch.finfo(dtype).eps for dtype in floats), default=0.0)
+    outer = min(bounds.usual, max(size / 4, min(noise, size * 0.9)))
+    outer = max(limits(difference.dtype).same, outer)
 
     if (in_doubt or inside > limits(torch.float32)) and not batched.has_script:
         try:
-            fine_alone = runner.trace(alone, flow=False, in_float64=True)
-            fine = runner.trace(batch, flow=True, in_float64=True)
+            fine_alone = runner.trace(alone, in_float64=True)
+            fine = runner.trace(batch, in_float64=True)
             left = _gap_in_float64(runner, trial, difference, fine_alone, fine)
         except ModelError:
             pass  # some operation has no float64 form
         else:
-            if left <= limits(difference.dtype).same:
+            if left <= bounds.same:
                 return None
             inner = max(1e-9, min(left / 1000, 1e-6))
             return Leak(trial, difference, row, fine_alone, fine, inner, outer)
     if size <= bounds.usual:
         return None
-    return Leak(
-        trial, difference, row, runner.trace(alone, flow=False), batched, inside.usual, outer
-    )
+    return Leak(trial, difference, row, runner.trace(alone), batched, inside.usual, outer)
 
 
 def _reads_pad_value(trace: Trace) -> bool:
-    assert trace.mode is not None
-    if trace.has_script or trace.mode.input_reached_python:
+    if trace.has_script or trace.flow.input_reached_python:
         return True
     return any(node.tests_input for node in ancestors(trace.output_nodes()))
 
@@ -100,7 +103,7 @@ def _gap_in_float64(
     control: Reading | None = None
     if difference.part is None and trial.control is not None:  # a loss has no answer alone
         other = trial.control.batch
-        control = answers.read(runner.trace(other, flow=False, in_float64=True).output, other)
+        control = answers.read(runner.trace(other, in_float64=True).output, other)
     if difference.path not in reading.rows and difference.path not in reading.pooled:
         return difference.gap
     found = answers.compare(reading, control)

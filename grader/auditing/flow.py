@@ -3,7 +3,7 @@
 import linecache
 import os
 import sys
-import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import CodeType, FrameType
@@ -19,32 +19,35 @@ _SHAPE_ONLY = {"zeros_like", "ones_like", "full_like", "empty_like", "new_zeros"
 _SHAPE_ONLY |= {"new_full", "new_empty", "new_tensor", "new"}
 _FIRST_ONLY = {"to", "type_as", "expand_as", "view_as", "reshape_as"}
 _INTO_PYTHON = {"tolist", "item", "numpy", "__array__", "__index__", "__int__", "__float__"}
+_INTO_PYTHON |= {"__bool__", "__contains__", "equal"}
+_SANITY_CHECKS = {"isnan", "isinf", "isfinite"}
+_WRITING_OPERATORS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 _VALUE_TESTS = {"count_nonzero", "nonzero", "sign", "nan_to_num", "nansum", "nanmean", "one_hot"}
-_VALUE_TESTS |= {"embedding_bag", "argmin", "argmax"}
+_VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "cross_entropy", "nll_loss", "bincount"}
 
 
 class Node:
-    """One operation."""
-
-    __slots__ = (
-        "from_input",
-        "learned",
-        "name",
-        "over_time",
-        "parents",
-        "site",
-        "tests_input",
-        "time",
-    )
+    """One result of one operation."""
 
     def __init__(self, name: str, parents: list["Node"], learned: bool = False) -> None:
         self.name, self.parents = name, parents
         self.from_input: bool = any(parent.from_input for parent in parents)
         self.learned: bool = learned or any(parent.learned for parent in parents)
+        self.shuffled: bool = any(parent.shuffled for parent in parents)  # its rows have moved
         self.tests_input = False  # it could tell the pad value from other values
         self.over_time = False  # it works along an axis as long as the batch is wide
         self.time = 0
         self.site: tuple[CodeType, int] | None = None
+        self.kin: list[Node] = []  # all that this line makes with this operation, in order
+        self._kept: tuple[Tensor, int] | None = None
+
+    def keep(self, tensor: Tensor) -> None:
+        self._kept = tensor, version_of(tensor)
+
+    @property
+    def value(self) -> Tensor | None:
+        """The result, unless it has been overwritten since."""
+        return self._kept[0] if self._kept and version_of(self._kept[0]) == self._kept[1] else None
 
     @property
     def is_raw_input(self) -> bool:
@@ -60,6 +63,14 @@ class Node:
         in_notebook = file.parent.name.startswith("ipykernel") or file.name.startswith("<")
         place = code.co_qualname if in_notebook else f"{file.name}:{number}"
         return f"{line}   ({place})" if line else ""
+
+
+def version_of(tensor: Tensor) -> int:
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def writes_in_place(name: str) -> bool:
+    return name in _WRITING_OPERATORS or (name.endswith("_") and not name.endswith("__"))
 
 
 def ancestors(starts: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> list[Node]:
@@ -91,8 +102,10 @@ class Flow(TorchFunctionMode):
         self.dtypes: set[torch.dtype] = set()
         self.input_reached_python = False
         self._widths = {tensor.shape[1] for tensor in tensors_in(padded)}
+        self._rows = list(range(len(tensors_in(padded)[0])))
         self._time = 0
-        self._nodes: dict[int, tuple[weakref.ref[Tensor], Node]] = {}
+        self._nodes: dict[int, tuple[Tensor, Node]] = {}  # holding a tensor keeps its id its own
+        self.by_site: dict[Any, list[Node]] = defaultdict(list)
         for tensor in tensors_in(padded):
             node = Node("input", [])
             node.from_input = True
@@ -100,13 +113,18 @@ class Flow(TorchFunctionMode):
 
     def node_of(self, tensor: Tensor) -> Node | None:
         entry = self._nodes.get(id(tensor))
-        return entry[1] if entry and entry[0]() is tensor else None
+        return entry[1] if entry else None
 
     def nodes_of(self, value: Any) -> list[Node]:
         return [node for node in map(self.node_of, tensors_in(value)) if node]
 
     def assign(self, tensor: Tensor, node: Node) -> None:
-        self._nodes[id(tensor)] = weakref.ref(tensor), node
+        self._nodes[id(tensor)] = tensor, node
+
+    def twin_of(self, node: Node) -> Node | None:
+        """This run's counterpart of another run's node, if the line ran as often in both."""
+        kin = self.by_site.get((node.site, node.name), [])
+        return kin[node.kin.index(node)] if kin and len(kin) == len(node.kin) else None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
@@ -115,11 +133,12 @@ class Flow(TorchFunctionMode):
             made = tensors_in(args[0] if name == "__setitem__" else result)
             if made:
                 self._record(name, args, kwargs or {}, made)
-            elif name in _INTO_PYTHON or name == "__bool__":
+            elif name in _INTO_PYTHON:
+                raw = [node for node in self.nodes_of(args) if node.is_raw_input]
+                # A check for NaN is no search for the padding.
                 self.input_reached_python |= any(
-                    node.is_raw_input
-                    and (name != "__bool__" or node.name.strip("_") in ("eq", "ne"))
-                    for node in self.nodes_of(args)
+                    _SANITY_CHECKS.isdisjoint(step.name for step in ancestors([node]))
+                    for node in raw
                 )
         return result
 
@@ -133,16 +152,30 @@ class Flow(TorchFunctionMode):
             made[0].dtype == torch.bool or name in _VALUE_TESTS or _has_blank_row(name, args)
         )
         over_time = bool(used) and self._works_over_time(name, args, kwargs, used[0], made[0])
+        shuffles = name in ("__getitem__", "index_select") and self._is_shuffle(args[-1])
         self._time += 1
         for tensor in made:  # a node each: an LSTM's output can be right while its state is wrong
             node = Node(label, parents, learned)
             node.site, node.time = site, self._time
             node.tests_input, node.over_time = tests_input, over_time
+            node.shuffled |= shuffles
+            node.kin = self.by_site[site, label]
+            node.kin.append(node)
+            if tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_complex()):
+                node.keep(tensor)
             self.assign(tensor, node)
             self.dtypes.add(tensor.dtype)
-            written = name == "__setitem__" or (name[-1:] == "_" and name[-2:] != "__")
-            if written and tensor._base is not None:
+            if writes_in_place(name) and tensor._base is not None:
                 self.assign(tensor._base, Node("write", [node, *self.nodes_of(tensor._base)]))
+
+    def _is_shuffle(self, index: Any) -> bool:
+        """Whether this index lists every row of the batch, in another order."""
+        for entry in index if isinstance(index, tuple) else (index,):
+            if isinstance(entry, Tensor) and entry.shape == (len(self._rows),):
+                entry = entry.tolist()
+            if isinstance(entry, list) and all(isinstance(row, int) for row in entry):
+                return entry != self._rows and sorted(entry) == self._rows
+        return False
 
     def _works_over_time(
         self, name: str, args: Any, kwargs: dict[str, Any], before: Tensor, after: Tensor
@@ -161,6 +194,8 @@ def _label(name: str, args: Any) -> str:
         index = args[1] if isinstance(args[1], tuple) else (args[1],)
         if any(isinstance(entry, int) and entry == -1 for entry in index):
             return "last"
+        if any(isinstance(entry, int) and entry == 0 for entry in index[1:]):
+            return "first"
         return "gather" if any(isinstance(entry, Tensor) for entry in index) else "slice"
     if name in ("lstm", "gru", "rnn_tanh", "rnn_relu") and args[0].ndim == 2:
         return "packed_rnn"

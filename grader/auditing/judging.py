@@ -11,22 +11,29 @@ from grader.auditing.findings import Findings, Outcome
 from grader.auditing.locating import Origin, locate
 from grader.auditing.rounding import limits
 from grader.auditing.runner import ModelError, Runner
-from grader.auditing.trials import BATCHED, JUNK, NAMES, REORDERED, WIDER, Experiment, Trial
+from grader.auditing.trials import (
+    BATCHED,
+    JUNK,
+    NAMES,
+    ONE_STEP,
+    REORDERED,
+    WIDER,
+    Experiment,
+    Trial,
+    run_one_step,
+)
 
 
 def judge(runner: Runner, experiment: Experiment) -> Findings:
     leak = None
     try:
         leak = _find_leak(runner, experiment, [BATCHED, WIDER, REORDERED])
-        leak = leak or _find_leak(runner, experiment, [JUNK])
-    except MasksByValueError:
-        del experiment.trials[JUNK]
-        experiment.skipped[JUNK] = "the model finds the padding by its value"
+        leak = leak or _find_leak_by_junk(runner, experiment)
     except UnrepeatableError:
         experiment.trials.clear()
         experiment.doubts.append(
             "The same batch gave two different answers, with dropout off. The model draws random "
-            "numbers, or keeps state from one call to the next. Switch that off or reset it in call."
+            "numbers, or keeps state between calls. Switch that off, or reset it in call."
         )
     except ModelError as failure:
         experiment.trials.clear()
@@ -34,7 +41,8 @@ def judge(runner: Runner, experiment: Experiment) -> Findings:
 
     found = Findings(doubts=experiment.doubts, notes=experiment.notes, error=experiment.error)
     if experiment.trials:
-        found.outcomes = [_outcome(experiment, name, leak) for name in NAMES]
+        names = dict.fromkeys([*NAMES, *experiment.trials])
+        found.outcomes = [_outcome(experiment, name, leak) for name in names]
     if leak:
         _explain(runner, experiment, leak, found)
     elif experiment.trials:
@@ -46,12 +54,23 @@ def judge(runner: Runner, experiment: Experiment) -> Findings:
     return found
 
 
+def _find_leak_by_junk(runner: Runner, experiment: Experiment) -> Leak | None:
+    try:
+        return _find_leak(runner, experiment, [JUNK])
+    except MasksByValueError as excuse:
+        del experiment.trials[JUNK]
+        experiment.skipped[JUNK] = "the model finds the padding by its value"
+        if excuse.takes_extreme:
+            run_one_step(runner, experiment)
+    return _find_leak(runner, experiment, [ONE_STEP])
+
+
 def _find_leak(runner: Runner, experiment: Experiment, names: list[str]) -> Leak | None:
     """Follow up the worst difference of each dtype. If that is rounding, so are the smaller."""
-    answers = experiment.answers
     suspects: dict[object, tuple[Trial, Difference]] = {}
     for name in names:
         if trial := experiment.trials.get(name):
+            answers = trial.answers
             differences = answers.compare(trial.reading, trial.control if name == JUNK else None)
             if name != JUNK and trial.reading.pooled:
                 differences += [
@@ -70,7 +89,7 @@ def _find_leak(runner: Runner, experiment: Experiment, names: list[str]) -> Leak
         return suspect[1].part is None, not suspect[1].dtype.is_floating_point, -suspect[1].gap
 
     for trial, difference in sorted(suspects.values(), key=rank):
-        if leak := follow_up(runner, answers, trial, difference):
+        if leak := follow_up(runner, trial, difference):
             return leak
     return None
 
@@ -84,7 +103,7 @@ def _outcome(experiment: Experiment, name: str, leak: Leak | None) -> Outcome:
     if leak is None:
         return Outcome(name, False)
     changed, largest, rows = False, 0.0, set()
-    for difference in experiment.answers.compare(trial.reading, trial.control):
+    for difference in trial.answers.compare(trial.reading, trial.control):
         same_kind = difference.dtype == leak.difference.dtype
         limit = leak.outer_limit if same_kind else limits(difference.dtype).usual
         if difference.gap > limit:
@@ -144,12 +163,13 @@ def _accuse(
         found.culprit = names[origin.module] or None
         found.place = f"{found.culprit} ({kind})" if found.culprit else f"{kind}'s own forward"
     if origin.before is not None:
-        found.place += f", before {names[origin.before] or type(origin.before).__name__}"
+        following = names[origin.before].removeprefix(f"{found.culprit}.")
+        found.place += f", before it calls {following or type(origin.before).__name__}"
 
 
 def _blind_spots(experiment: Experiment) -> list[str]:
     """Reasons why finding no difference proves nothing."""
-    doubts = {}
+    doubts: dict[str, str] = {}
     for trial in experiment.trials.values():
         for path, reason in trial.reading.unread.items():
             doubts.setdefault(path, f"{path} {reason}. Use call to return the tensors that matter.")
@@ -178,7 +198,7 @@ def _judge_batch_norm(runner: Runner, experiment: Experiment, found: Findings) -
         return
     narrow, wide = experiment.trials[BATCHED].batch, experiment.trials[WIDER].batch
     if norm := batch_norm.counting_padding(runner, narrow, wide):
-        _accuse(found, runner.keeper.names, Origin(norm, None, [], False, False), causes.BATCH_NORM)
+        _accuse(found, runner.keeper.names, Origin(norm), causes.BATCH_NORM)
         found.outcomes.append(
             Outcome("in training mode", True, remark="by the padding's statistics")
         )
@@ -199,10 +219,14 @@ def _notes(runner: Runner, experiment: Experiment, found: Findings) -> list[str]
             "Some dropout stays on in evaluation mode, and was switched off for the trials. "
             "Pass training=self.training to F.dropout."
         )
-    if len(sequences) > sequences.given:
+    if made := ", ".join(f"row {row}" for row in range(sequences.given, len(sequences))):
+        notes.append(f"For more variety, audit made {made} from pieces of your sequences.")
+    tables = (module for module in runner.keeper.names if isinstance(module, nn.Embedding))
+    pad_ids = {table.padding_idx for table in tables} - {None}
+    if found.verdict == "leak" and pad_ids and pad_ids.isdisjoint(sequences.pads):
         notes.append(
-            f"The sequences given do not differ in length, so row {sequences.given} was made from "
-            "row 0 to put padding in the batch."
+            f"An embedding has padding_idx={pad_ids.pop()}, but the batches were padded with "
+            f"{sequences.pads[0]}. If that is not the model's pad id, pass pad_value."
         )
     parts = experiment.answers.parts.values()
     if found.verdict == "fine" and not any(part.dtype.is_floating_point for part in parts):

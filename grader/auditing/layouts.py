@@ -115,10 +115,11 @@ def _places(size: int, wanted: dict[int, int], batch: Batch) -> Iterator[list[li
 
     row, count = next(iter(wanted.items()))
     options = [[length + count - lengths[row] for length in lengths] for lengths in batch.lengths]
+    options = [counts for counts in options if min(counts) > 0]
     if len(wanted) == len(rows):
         options = [[wanted[row] for row in rows]]
     for counts in options:
-        if sum(counts) == size and min(counts) >= 0:
+        if sum(counts) == size:
             yield [list(range(sum(counts[:row]), sum(counts[: row + 1]))) for row in rows]
             yield _step_by_step(counts, list(rows))
             yield _step_by_step(counts, torch.tensor(counts).argsort(descending=True).tolist())

@@ -5,8 +5,10 @@ search walks back from the wrong output and stops at each tensor that is right a
 The earliest wrong tensor on the way is the origin.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -18,6 +20,9 @@ from grader.auditing.rounding import gap, limits, scale_of, widened
 from grader.auditing.tracing import Mark, Trace, Visit
 
 _MOST_PAIRINGS = 400
+# Their own results can be right while they set up the mistake that the next operation makes.
+_PREPARING = ("flip", "sum")
+_ATTENDING = ("scaled_dot_product_attention", "softmax")
 
 
 class Match(Enum):
@@ -28,52 +33,91 @@ class Match(Enum):
 
 class Origin(NamedTuple):
     module: nn.Module | None  # whose own code is at fault; None for code outside every module
-    before: nn.Module | None  # the module that first received the wrong values, if one did
-    operations: list[Node]  # between the last right tensors and the first wrong one, latest first
-    rows_moved: bool
-    loops: bool  # those operations include steps that the sequence does not take alone
+    before: nn.Module | None = None  # the module that first received the wrong values, if one did
+    operations: Sequence[Node] = ()  # from the last right tensors to the first wrong module edge
+    earliest: Sequence[Node] = ()  # those of them that lead to the first result seen to be wrong
+    rows_moved: bool = False
+    loops: bool = False  # the operations include steps that the sequence does not take alone
 
 
 def locate(
     alone: Trace, batched: Trace, row: int, path: str, limit: float, order_matters: bool
 ) -> Origin:
     matches, unpaired = _match_marks(alone, batched, row, limit)
-    right = {mark.node for mark, match in matches if match is not Match.WRONG}
+    right = {mark.node for mark, match in matches if mark.node and match is not Match.WRONG}
     moved = right - {mark.node for mark, match in matches if match is Match.SAME}
     ends = batched.output_nodes(path)
-    live = set(ancestors(ends, right.__contains__))
+
+    @cache
+    def match_of(node: Node) -> Match | None:
+        twin = alone.flow.twin_of(node)
+        if twin is None or twin.value is None or node.value is None or node.name in _PREPARING:
+            return None
+        return _match(twin.value, node.value, node, batched.batch, row, limit)
+
+    order_matters |= any(match_of(node) is Match.MOVED for node in ends)
+    harmless = (Match.SAME,) if order_matters else (Match.SAME, Match.MOVED)
+
+    def is_right(node: Node) -> bool:
+        return node in right or match_of(node) in harmless
+
+    def first_wrong(nodes: list[Node]) -> Node | None:
+        on_data = (n for n in sorted(nodes, key=_time) if _carries_data(n, n.value))
+        return next((node for node in on_data if match_of(node) and not is_right(node)), None)
+
+    live = ancestors(ends, right.__contains__)
+    attention = _behind_rotation(first_wrong(live), live) if batched.batch.left else None
     # Values that pass through NumPy or TorchScript leave no trail. Then everything is a suspect.
-    blind = not any(node.from_input for node in live)
+    blind = not any(node.from_input for node in ancestors(ends))
+    suspects = {node for node in live if not attention or node.time >= attention.time}
     wrong = [
         mark
         for mark, match in matches
         if match is Match.WRONG
         and mark.node not in right
-        and (blind or mark.node in live)
-        and (not mark.is_input or _carries_data(mark))
+        and (blind or mark.node in suspects)
+        and (not mark.is_input or _carries_data(mark.node, mark.value))
     ]
-    first = min(wrong, key=lambda mark: mark.time, default=None)
-    behind = ancestors([first.node] if first and first.node else ends, right.__contains__)
+    first = min(wrong, key=_time, default=None)
+    behind = ancestors([first.node] if first and first.node else ends, is_right)
+    operations = [node for node in behind if not is_right(node)]
+    start = first_wrong(operations)
+    earliest = [n for n in ancestors([start], is_right) if not is_right(n)] if start else []
 
     rows_moved = order_matters and not moved.isdisjoint(behind)
     if rows_moved:
         carriers = set(ancestors(moved.intersection(behind), (right - moved).__contains__))
-        sorted_marks = [mark for mark, _ in matches if mark.node in moved & carriers]
-        first = min(filter(_carries_data, sorted_marks), key=lambda mark: mark.time, default=first)
-    operations = [node for node in behind if node not in right]
+        marks = [mark for mark, _ in matches if mark.node in moved and mark.node in carriers]
+        first = min((m for m in marks if _carries_data(m.node, m.value)), key=_time, default=first)
+    module, before = None, None
+    if first:
+        module, before = (first.caller, first.module) if first.is_input else (first.module, None)
     loops = not unpaired.isdisjoint(operations)
-    if first is None:
-        return Origin(None, None, operations, rows_moved, loops)
-    if first.is_input:
-        return Origin(first.caller, first.module, operations, rows_moved, loops)
-    return Origin(first.module, None, operations, rows_moved, loops)
+    return Origin(
+        module, before, operations, [attention] if attention else earliest, rows_moved, loops
+    )
 
 
-def _carries_data(mark: Mark) -> bool:
-    """Positions, masks and lengths are not data: the module that acts on them gets the blame."""
-    if mark.node is None:
+def _time(event: Node | Mark) -> int:
+    return event.time
+
+
+def _behind_rotation(start: Node | None, live: list[Node]) -> Node | None:
+    """The attention that follows rotary positions. A shift in those cancels there, so is no fault."""
+    if start is None or start.name != "mul":
+        return None
+    tables = [node.value for node in start.parents if not (node.from_input or node.learned)]
+    if not any(t is not None and t.is_floating_point() and t.frac().any() for t in tables):
+        return None
+    later = (node for node in live if node.name in _ATTENDING and node.time > start.time)
+    return min(later, key=_time, default=None)
+
+
+def _carries_data(node: Node | None, value: Tensor | None) -> bool:
+    """Positions, masks and lengths are not data: whatever acts on them gets the blame."""
+    if node is None or value is None:
         return False
-    return mark.node.from_input or (mark.node.learned and mark.value.is_floating_point())
+    return node.from_input or (node.learned and value.is_floating_point())
 
 
 def _match_marks(
@@ -84,7 +128,7 @@ def _match_marks(
     def match(mine: Mark, theirs: Mark) -> Match | None:
         key = id(mine.value), id(theirs.value)
         if key not in known:
-            known[key] = _match(mine.value, theirs.value, batched.batch, row, limit)
+            known[key] = _match(mine.value, theirs.value, theirs.node, batched.batch, row, limit)
         return known[key]
 
     matches: list[tuple[Mark, Match]] = []
@@ -119,7 +163,9 @@ def _partners(index: int, count: int, visits: list[Visit], batch: Batch, row: in
     return [visits[place] for place in dict.fromkeys(places) if 0 <= place < len(visits)]
 
 
-def _match(alone: Tensor, batched: Tensor, batch: Batch, row: int, limit: float) -> Match | None:
+def _match(
+    alone: Tensor, batched: Tensor, node: Node | None, batch: Batch, row: int, limit: float
+) -> Match | None:
     """How a tensor inside the model compares, or None if the two cannot be lined up."""
     if not alone.numel():
         return None
@@ -127,7 +173,10 @@ def _match(alone: Tensor, batched: Tensor, batch: Batch, row: int, limit: float)
     scale = scale_of(expected)
     limit = limit if alone.is_floating_point() else limits(alone.dtype).same
     result = None
-    for match, share in _shares(batched, tuple(alone.shape), batch, row):
+    shares = _shares(batched, tuple(alone.shape), batch, row, bool(node and node.shuffled))
+    # A model may move its data to the other side. Positions that are off to one side are wrong.
+    is_table = batch.left and not (node and node.from_input)
+    for match, share in islice(shares, 1 if is_table else None):
         if gap(widened(share).flatten().to(expected), expected, scale) <= limit:
             return match
         result = Match.WRONG
@@ -135,7 +184,7 @@ def _match(alone: Tensor, batched: Tensor, batch: Batch, row: int, limit: float)
 
 
 def _shares(
-    tensor: Tensor, shape: layouts.Shape, batch: Batch, row: int
+    tensor: Tensor, shape: layouts.Shape, batch: Batch, row: int, shuffled: bool
 ) -> Iterator[tuple[Match, Tensor]]:
     for shares in layouts.by_row(tensor, {row: shape}, batch, loose=True):
         yield Match.SAME, shares[row]
@@ -143,6 +192,6 @@ def _shares(
         for shares in layouts.shared(tensor, {row: shape}, batch, loose=True):
             yield Match.SAME, shares[row]
     for other in range(len(batch.order)):
-        if other != row:
+        if shuffled and other != row:
             for shares in layouts.by_row(tensor, {other: shape}, batch, loose=True):
                 yield Match.MOVED, shares[other]

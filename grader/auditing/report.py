@@ -5,11 +5,12 @@ from html import escape
 from typing import Any
 
 from grader.auditing.damage import amount, draw
-from grader.auditing.findings import Findings, Outcome
+from grader.auditing.findings import Damage, Findings, Outcome
 
 _WIDTH = 88
 _LABEL = 14
 _MOST_ROWS = 10
+_SIGNS = {"fine": "✓", "leak": "✗", "unjudged": "?"}
 _COLOURS = {"fine": "#009e73", "leak": "#d55e00", "unjudged": "#e69f00"}
 
 
@@ -68,7 +69,7 @@ class Report(str):
         """One line, which is all that `assert report` has room for."""
         found = self.findings
         detail = found.explanation or " ".join(found.doubts[:1] or found.notes[:1])
-        line = textwrap.shorten(f"{_headline(found)} {detail}", 200, placeholder=" …")
+        line = textwrap.shorten(_ascii(f"{_headline(found)} {detail}"), 210, placeholder=" ...")
         return f"<{line}>" if self.ok else f"<{line} print() it for more.>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
@@ -80,10 +81,10 @@ class Report(str):
 
 def _headline(found: Findings) -> str:
     if found.verdict == "fine":
-        return "✓ audit: batching does not change the answer."
+        return "audit passed: batching does not change the answer."
     if found.verdict == "unjudged":
-        return "? audit: this model could not be judged."
-    return f"✗ audit: batching changes the answer, first in {found.place}."
+        return "audit undecided: this model could not be judged."
+    return f"audit failed: batching changes the answer, first in {found.place}."
 
 
 def _result(outcome: Outcome) -> str:
@@ -114,10 +115,20 @@ def _as_text(found: Findings) -> str:
     blocks = [
         _headline(found),
         "\n".join(f"  {outcome.name:<18}{_result(outcome)}" for outcome in found.outcomes),
-        textwrap.indent(draw(found.damage).text, "  ") if found.damage else "",
+        textwrap.indent(_plain_grid(found.damage), "  ") if found.damage else "",
         "\n".join(wrapped(*remark) for remark in _remarks(found)),
     ]
-    return "\n\n".join(filter(None, blocks))
+    return _ascii("\n\n".join(filter(None, blocks)))
+
+
+def _plain_grid(damage: Damage) -> str:
+    """The picture, under its title alone: its sizes are plain to see."""
+    return "\n".join([damage.title, *draw(damage).text.splitlines()[1:]])
+
+
+def _ascii(text: str) -> str:
+    """A report must print on any terminal and into any log."""
+    return text.replace("·", ".").encode("ascii", "backslashreplace").decode()
 
 
 def _as_html(found: Findings) -> str:
@@ -133,7 +144,8 @@ def _as_html(found: Findings) -> str:
     return (
         f'<div class="tex2jax_ignore mathjax_ignore" style="padding:6px 14px;max-width:60em;'
         f'border-left:4px solid {_COLOURS[found.verdict]}">'
-        f'<div style="font-weight:600;font-size:110%">{escape(_headline(found))}</div>'
+        f'<div style="font-weight:600;font-size:110%">{_SIGNS[found.verdict]} '
+        f"{escape(_headline(found))}</div>"
         f"{table([(outcome.name, _result(outcome)) for outcome in found.outcomes])}"
         f"{draw(found.damage).draw() if found.damage else ''}{table(_remarks(found))}</div>"
     )

@@ -47,11 +47,11 @@ class Runner:
             return snapshot(self._call(*self.sequences.tensors(batch), self.dropout))
         return self._run_first(batch)
 
-    def trace(self, batch: Batch, *, flow: bool, in_float64: bool = False) -> Trace:
-        """Run with every module's inputs and outputs recorded, and with `flow` every operation."""
+    def trace(self, batch: Batch, *, in_float64: bool = False) -> Trace:
+        """Run with every module's inputs and outputs recorded, and every operation."""
         padded, lengths = self.sequences.tensors(batch)
-        with Trace(self.keeper.names, batch, padded, flow) as trace:
-            modes = (InFloat64() if in_float64 else None, self.dropout, trace.mode)
+        with Trace(self.keeper.names, batch, padded) as trace:
+            modes = (InFloat64() if in_float64 else None, self.dropout, trace.flow)
             output = self._call(padded, lengths, *modes)
         trace.finish(output)
         return trace

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
+from grader.auditing.flow import writes_in_place
+
 # Copying every large weight would double the memory. Those are copied only before a write.
 _LARGE = 1 << 14
 
@@ -72,15 +74,13 @@ class Keeper:
         for tensor, data in self._tensors:
             if tensor.data_ptr() != data.data_ptr():
                 tensor.data = data
-        for data, before in reversed(self._copies):
-            if not torch.equal(data, before):
-                data.copy_(before)
+        for data, values in reversed(self._copies):
+            if not torch.equal(data, values):
+                data.copy_(values)
 
 
 class WriteWatch(TorchFunctionMode):
     """Has the keeper copy a large weight just before the model writes to it."""
-
-    _OPERATORS = frozenset({"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"})
 
     def __init__(self, keeper: Keeper) -> None:
         super().__init__()
@@ -88,7 +88,7 @@ class WriteWatch(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        if args and (name in self._OPERATORS or (name[-1:] == "_" and name[-2:] != "__")):
+        if args and writes_in_place(name):
             self.keeper.copy_before_write(args[0])
         elif kwargs.get("max_norm") is not None and len(args) > 1:
             self.keeper.copy_before_write(args[1])  # a look-up that rescales its table

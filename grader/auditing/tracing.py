@@ -28,9 +28,9 @@ Visit = dict[tuple[Any, ...], Mark]  # one call of one module, by each tensor's 
 
 
 class Trace:
-    def __init__(self, names: dict[nn.Module, str], batch: Batch, padded: Any, flow: bool) -> None:
+    def __init__(self, names: dict[nn.Module, str], batch: Batch, padded: Any) -> None:
         self.names, self.batch = names, batch
-        self.mode = Flow(padded) if flow else None
+        self.flow = Flow(padded)
         self.visits: dict[nn.Module, list[Visit]] = defaultdict(list)
         self.output: Tree = None
         # TorchScript takes no hooks and shows no operations.
@@ -55,16 +55,12 @@ class Trace:
         self._copies.clear()
 
     def finish(self, output: Any) -> None:
-        if self.mode is None:
-            self.output = snapshot(output)
-            return
-        with self.mode:
+        with self.flow:
             self.output = snapshot(output)
 
     def output_nodes(self, path: str = "output") -> list[Node]:
-        assert self.mode is not None
         prefix = path.partition("[row]")[0]
-        return self.mode.nodes_of(
+        return self.flow.nodes_of(
             [t for name, t in tensors(self.output) if name.startswith(prefix)]
         )
 
@@ -82,25 +78,23 @@ class Trace:
                 return
 
     def _mark(self, visit: Visit, module: nn.Module, value: Any, is_input: bool) -> None:
-        if self.mode:
-            self.mode.paused = True
+        self.flow.paused = True
         caller = self._stack[-1][0] if self._stack else None
         for place, item in _walk(value, (is_input,)):
             tensor = item.data if isinstance(item, PackedSequence) else item
-            node = self.mode.node_of(tensor) if self.mode else None
-            if self.mode and node is None and not is_input:  # made out of sight
+            node = self.flow.node_of(tensor)
+            if node is None and not is_input:  # made out of sight
                 node = Node("unseen", [mark.node for mark in visit.values() if mark.node], True)
-                self.mode.assign(tensor, node)
+                self.flow.assign(tensor, node)
             self._time += 1
             visit[place] = Mark(self._time, self._copy(item, node), node, module, caller, is_input)
-        if self.mode:
-            self.mode.paused = False
+        self.flow.paused = False
 
     def _copy(self, item: Tensor | PackedSequence, node: Node | None) -> Tensor:
         """One module's output is the next one's input, so copy each state of a tensor once."""
         if isinstance(item, PackedSequence):
             return pad_packed_sequence(item, batch_first=True)[0]
-        key = id(item), node or (self._time if item.is_inference() else item._version)
+        key = id(item), node or self._time
         if key not in self._copies:
             self._copies[key] = item, plain_copy(item)
         return self._copies[key][1]

@@ -1,5 +1,6 @@
 """The experiment: each sequence alone, then together in four ways."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from grader.auditing.answers import Answers, Reading
@@ -12,6 +13,7 @@ BATCHED, WIDER, JUNK, REORDERED = (
     "other pad values",
     "rows reordered",
 )
+ONE_STEP = "a one-step row"
 NAMES = (BATCHED, WIDER, JUNK, REORDERED)
 # An odd amount first, to move strided layers off their grid. The others are for fussy models.
 _EXTRA_PADDING = (3, 8, 1)
@@ -19,6 +21,7 @@ _EXTRA_PADDING = (3, 8, 1)
 
 @dataclass
 class Trial:
+    answers: Answers
     batch: Batch
     reading: Reading
     control: Reading | None  # the run that differs from this one in one respect; None is alone
@@ -60,7 +63,9 @@ def _attempt(
             failure = failure or error
         else:
             reading = experiment.answers.read(output, batch)
-            experiment.trials[name] = Trial(batch, reading, control.reading if control else None)
+            experiment.trials[name] = Trial(
+                experiment.answers, batch, reading, control.reading if control else None
+            )
             return None
     experiment.skipped[name] = "the model raised an error"
     return failure
@@ -146,14 +151,27 @@ def _run_junk(runner: Runner, experiment: Experiment) -> None:
 def _run_reordered(runner: Runner, experiment: Experiment) -> None:
     sequences, batched = runner.sequences, experiment.trials[BATCHED]
     ranked = sequences.longest_first()
-    # Sorting these orders is not its own inverse, which exposes an unsort that merely sorts again.
-    orders = [ranked[1:] + ranked[:1], ranked[-1:] + ranked[:-1]]
-    if len(ranked) == 2:
-        orders = [[ranked[1], ranked[1], ranked[0]]]
-    order = next(order for order in orders if tuple(order) != batched.batch.order)
+    turned = (sequences.batch(ranked[by:] + ranked[:by]) for by in (1, -1))
+    batch = max(turned, key=lambda one: (one != batched.batch, _sort_is_no_swap(one.lengths[0])))
     still_sorted = sequences.batch(ranked[:1] + ranked)  # moves the rows without unsorting them
-    batches = [sequences.batch(order), still_sorted]
-    if failure := _attempt(runner, experiment, REORDERED, batches, batched):
+    if failure := _attempt(runner, experiment, REORDERED, [batch, still_sorted], batched):
         experiment.doubt("The model raises when the rows are rearranged.", failure)
     elif experiment.trials[REORDERED].batch == still_sorted:
         _note_sorting(experiment)
+
+
+def run_one_step(runner: Runner, experiment: Experiment) -> None:
+    """Padding can lose a maximum by luck. Against a single step it rarely does."""
+    sequences = runner.sequences
+    longest, short = sequences.longest_first()[0], sequences.add_one_step()
+    batch = sequences.batch([longest, short])
+    with suppress(ModelError):  # a model may fairly need more steps
+        answers = Answers({short: runner.run(sequences.batch([short]))})
+        reading = answers.read(runner.run(batch), batch)
+        experiment.trials[ONE_STEP] = Trial(answers, batch, reading, None)
+
+
+def _sort_is_no_swap(lengths: tuple[int, ...]) -> bool:
+    """Only a sort that is not its own inverse exposes an unsort that merely sorts again."""
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    return any(order[source] != row for row, source in enumerate(order))

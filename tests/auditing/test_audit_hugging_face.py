@@ -1,0 +1,79 @@
+"""Models that nobody here wrote. These need `transformers`, and download about 700 MB once."""
+
+import pytest
+import torch
+
+from grader import audit
+
+transformers = pytest.importorskip("transformers")
+
+TEXTS = [
+    "The dog barks.",
+    "An ox pulls the heavy cart up the hill.",
+    "Lynx",
+    "Mind the pad, please.",
+]
+every_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+
+
+def load(name, dtype, kind=transformers.AutoModel):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    return kind.from_pretrained(name).to(dtype), tokenizer(TEXTS)["input_ids"], tokenizer
+
+
+def mask_of(ids, lengths):
+    return (torch.arange(ids.shape[1]) < lengths[:, None]).long()
+
+
+def assert_found(report, culprit, cause):
+    assert (report.verdict, report.culprit, report.cause) == ("leak", culprit, cause), report
+
+
+@every_dtype
+def test_distilbert_needs_its_attention_mask(dtype):
+    model, ids, tokenizer = load("distilbert/distilbert-base-uncased", dtype)
+
+    def run(call):
+        return audit(model, ids, pad_value=tokenizer.pad_token_id, call=call)
+
+    by_lengths = run(lambda model, x, lengths: model(x, attention_mask=mask_of(x, lengths)))
+    assert by_lengths.ok, by_lengths
+    by_id = run(lambda model, x, _: model(x, attention_mask=x != tokenizer.pad_token_id))
+    assert by_id.ok, by_id
+    assert_found(run(lambda model, x, _: model(x)), "transformer.layer.0.attention", "attention")
+
+
+@every_dtype
+def test_left_padded_distilgpt2_needs_position_ids(dtype):
+    model, ids, tokenizer = load("distilbert/distilgpt2", dtype, transformers.AutoModelForCausalLM)
+
+    def run(with_positions):
+        def call(model, x, lengths):
+            mask = mask_of(x, lengths).flip(1)
+            positions = (mask.cumsum(1) - 1).clamp(min=0) if with_positions else None
+            return model(x, attention_mask=mask, position_ids=positions)
+
+        return audit(model, ids, pad_value=tokenizer.eos_token_id, padding_side="left", call=call)
+
+    right = run(with_positions=True)
+    assert right.ok, right
+    assert_found(run(with_positions=False), "transformer.wpe", "positions")
+
+
+@every_dtype
+def test_mean_pooling_over_minilm_needs_the_mask(dtype):
+    model, ids, _ = load("sentence-transformers/all-MiniLM-L6-v2", dtype)
+
+    def masked_mean(model, x, lengths):
+        mask = mask_of(x, lengths)
+        states = model(x, attention_mask=mask).last_hidden_state
+        return (states * mask[..., None]).sum(1) / lengths[:, None]
+
+    def plain_mean(model, x, lengths):
+        return model(x, attention_mask=mask_of(x, lengths)).last_hidden_state.mean(1)
+
+    right = audit(model, ids, call=masked_mean)
+    assert right.ok, right
+    wrong = audit(model, ids, call=plain_mean)
+    assert_found(wrong, None, "mean")  # the model is innocent, and the line is named
+    assert "last_hidden_state.mean(1)" in wrong
