@@ -49,6 +49,8 @@ def load_pronunciations() -> tuple[Lexicon, Lexicon]:
 
 def clean_word(typed: str) -> str:
     """A typed word in lower case without spaces around it, or a WordError that says why not."""
+    if not isinstance(typed, str):
+        raise WordError(f"Give one word in quotes, such as 'padding', not {typed!r}.")
     word = unicodedata.normalize("NFC", typed).strip().lower()
     if not word:
         raise WordError("There is no word to pronounce. Type one, such as 'padding'.")

@@ -33,6 +33,7 @@ def make_batch(pairs: Sequence[tuple[str, Pronunciation]]) -> WordBatch:
 
 def word_batches(lexicon: Lexicon, batch_size: int, seed: int = 0) -> Iterator[WordBatch]:
     """Batches of words of similar length, in random order, epoch after epoch without end."""
+    check_batch_size(batch_size)
     pairs = [(word, phonemes) for word, listed in lexicon.items() for phonemes in listed]
     if not pairs:
         raise ValueError("There are no words to make batches from.")
@@ -46,6 +47,11 @@ def word_batches(lexicon: Lexicon, batch_size: int, seed: int = 0) -> Iterator[W
         shuffler.shuffle(starts)
         for start in starts:
             yield make_batch(pairs[start : start + batch_size])
+
+
+def check_batch_size(batch_size: int) -> None:
+    if batch_size < 1:
+        raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
 
 
 def _pad(rows: list[list[int]]) -> Tensor:

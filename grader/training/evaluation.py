@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from grader.data.error_rates import ErrorRates, error_rates
 from grader.data.pronunciations import PHONEMES, Lexicon, WordError, clean_word
-from grader.training.batches import encode_words
+from grader.training.batches import check_batch_size, encode_words
 
 # decode(model, source, source_lengths) gives a row of phoneme ids for each word.
 Decode = Callable[[Any, Tensor, Tensor], Iterable[Iterable[Any]]]
@@ -17,7 +17,12 @@ Decode = Callable[[Any, Tensor, Tensor], Iterable[Iterable[Any]]]
 def transcribe(
     model: nn.Module, decode: Decode, words: Sequence[str], batch_size: int = 256
 ) -> list[list[str]]:
-    """Each word's phonemes, in the order of `words`. Runs in eval mode, without gradients."""
+    """Each word's phonemes, in the order of `words`. Runs in eval mode, without gradients.
+
+    A word that the models cannot read raises WordError.
+    """
+    check_batch_size(batch_size)
+    words = [clean_word(word) for word in words]
     device = next(model.parameters()).device
     by_length = sorted(range(len(words)), key=lambda index: len(words[index]))
     phonemes: list[list[str]] = [[] for _ in words]
@@ -49,7 +54,7 @@ def evaluate(model: nn.Module, decode: Decode, lexicon: Lexicon) -> ErrorRates:
 def pronounce(model: nn.Module, decode: Decode, typed: str) -> str:
     """A typed word's phonemes as one line, or a sentence that says why it cannot be read."""
     try:
-        word = clean_word(typed)
+        (phonemes,) = transcribe(model, decode, [typed])
     except WordError as error:
         return str(error)
-    return " ".join(transcribe(model, decode, [word])[0])
+    return " ".join(phonemes) or f"The model ended {typed!r} without writing any phoneme."
