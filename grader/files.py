@@ -1,6 +1,9 @@
 """Writing files so that neither a crash nor an overwrite loses anything."""
 
+import io
+import time
 import uuid
+import zipfile
 from itertools import count
 from pathlib import Path
 
@@ -17,8 +20,23 @@ def write_whole(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_zip(path: Path, files: dict[str, bytes]) -> None:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(name, time.localtime()[:6])
+            member.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    write_whole(path, packed.getvalue())
+
+
 def unused_name(folder: Path, like: Path) -> Path:
     """A free path in that folder, such as 02_padding.old-1.ipynb for 02_padding.ipynb."""
     folder.mkdir(parents=True, exist_ok=True)
     names = (folder / f"{like.stem}.old-{number}{like.suffix}" for number in count(1))
     return next(name for name in names if not name.exists())
+
+
+def is_clutter(name: str) -> bool:
+    """What editors and operating systems leave behind."""
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")

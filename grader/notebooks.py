@@ -3,9 +3,11 @@
 import hashlib
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from grader.course import SOLUTIONS, lessons_in, notebook_in
 from grader.errors import UserError
 from grader.files import unused_name, write_whole
 
@@ -14,6 +16,7 @@ Cell = dict[str, Any]
 Notebook = dict[str, Any]
 
 STAMP = "mindthepad"
+HOLD_BACK = "grader.hold_back()"  # a line that a release for credit adds to the first code cell
 MOST_NOTEBOOK_BYTES = 50_000_000
 
 
@@ -122,3 +125,13 @@ def replace_generated(path: Path, notebook: Notebook, keep_in: Path) -> Path | N
         write_whole(kept, path.read_bytes())
     write_whole(path, notebook_text(notebook))
     return kept
+
+
+@cache
+def course_answer(exercise_id: str) -> str | None:
+    """The published solution. An instructor's own exercise has none."""
+    for lesson in lessons_in(SOLUTIONS):
+        for cell in read_notebook(notebook_in(SOLUTIONS, lesson))["cells"]:
+            if cell.get("id") == f"{exercise_id}-answer":
+                return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"]).rstrip()
+    return None

@@ -1,7 +1,6 @@
 """What a student calls in a notebook: check, hint, solution and ready."""
 
 import os
-import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -14,11 +13,10 @@ from grader.checking.judge import judge
 from grader.checking.observe import observe
 from grader.checking.scripts import ScriptAnswer
 from grader.checking.verdict import CheckFailed, Status
-from grader.course import SOLUTIONS, lessons_in, notebook_in
 from grader.errors import UserError
 from grader.exercises import Task, find_task
 from grader.notebook_hooks import running_shell, script_source
-from grader.notebooks import read_notebook
+from grader.notebooks import course_answer
 from grader.pictures import Picture, show
 
 _passed: set[str] = set()
@@ -89,18 +87,10 @@ def solution(exercise_id: str) -> None:
     elif task.id not in _passed:
         advice = f'Run its check first. If you are stuck, try `grader.hint("{task.id}")`.'
         _tell(card(f"The solution to {task.id} opens once your own answer has passed.", advice))
-    elif source := _course_answer(task.id):
+    elif source := course_answer(task.id):
         _tell(card(f"The course's answer to {task.id}", listing("", source)))
     else:
         _tell(card(f"{task.id} is your instructor's own, so the course has no solution to it."))
-
-
-def _course_answer(task_id: str) -> str | None:
-    for lesson in lessons_in(SOLUTIONS):
-        for cell in read_notebook(notebook_in(SOLUTIONS, lesson))["cells"]:
-            if cell["id"] == f"{task_id}-answer":
-                return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"]).rstrip()
-    return None
 
 
 def ready(*exercise_ids: str) -> bool:

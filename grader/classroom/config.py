@@ -3,6 +3,7 @@
 from traitlets.config import Config
 
 from grader.authoring.steps import STARTER_STEPS
+from grader.classroom.steps import AUTOGRADE_STEPS, FEEDBACK_STEPS, SANITIZE_STEPS
 
 
 def configure(c: Config) -> None:
@@ -16,3 +17,8 @@ def configure(c: Config) -> None:
     ]
     c.GenerateAssignment.preprocessors = STARTER_STEPS
     c.ClearSolutions.text_stub = "*Double-click here to write your answer.*"
+    c.Autograde.sanitize_preprocessors = SANITIZE_STEPS
+    c.Autograde.autograde_preprocessors = AUTOGRADE_STEPS
+    c.GenerateFeedback.preprocessors = FEEDBACK_STEPS
+    # A skipped test has no output, which nbgrader takes for a pass.
+    c.Execute.skip_cells_with_tag = ""

@@ -1,0 +1,43 @@
+"""A student's feedback page."""
+
+import hashlib
+from pathlib import Path
+
+from grader.classroom.folder import Course
+from grader.classroom.gradebook import Recorder, Standing
+from grader.classroom.pages import render
+from grader.classroom.results import Result, save_result
+from grader.files import write_whole
+from grader.notebooks import course_answer
+
+
+def page_path(feedback: Path, lesson: str, student: str) -> Path:
+    return feedback / student / lesson / f"{lesson}.html"
+
+
+def write_feedback(
+    course: Course, lesson: str, student: str, result: Result, standing: Standing
+) -> None:
+    """Writes the page, then the result, which records what the page shows."""
+    values = {**result, "standing": standing, "course_answer": course_answer}
+    page = render("feedback", lesson=lesson, student=student, **values)
+    write_whole(page_path(course.feedback, lesson, student), page)
+    save_result(course.records, lesson, student, {**result, "feedback_of": _fingerprint(standing)})
+
+
+def refresh_feedback(
+    course: Course, recorder: Recorder, student: str, result: Result, standing: Standing
+) -> None:
+    """Catches up with manual marks, comments, due dates and extensions. Runs no code."""
+    recorder.update_penalty(student, standing)
+    has_page = page_path(course.feedback, recorder.lesson, student).is_file()
+    if not result["problem"] and not (has_page and result["feedback_of"] == _fingerprint(standing)):
+        write_feedback(course, recorder.lesson, student, result, standing)
+
+
+def _fingerprint(standing: Standing) -> str:
+    scores = {
+        name: score if score is None else float(score) for name, score in standing.scores.items()
+    }
+    shown = [sorted(scores.items()), sorted(standing.comments.items()), float(standing.penalty)]
+    return hashlib.sha256(ascii(shown).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""A Gradescope autograder: the zip that is uploaded, and what it runs there."""

@@ -1,0 +1,92 @@
+"""Marks the one submission in Gradescope's container, and writes results.json."""
+
+import json
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from grader.classroom.folder import seed_for
+from grader.classroom.gradescope.bundle import PRIVATE, read_bundle
+from grader.classroom.marking import Marked, Marker
+from grader.classroom.results import Mark
+from grader.classroom.running import sandbox
+from grader.classroom.running.job import Confinement
+from grader.classroom.running.launchers import new_launcher
+from grader.classroom.running.limits import Limits
+from grader.classroom.running.runner import Runner
+from grader.classroom.submission import Submission
+from grader.classroom.template import Template
+from grader.errors import UserError
+from grader.files import write_whole
+from grader.notebooks import tags
+
+_UNUSED_USER_ID = 64123
+# Two passes must fit in Gradescope's ten minutes, past which it gives 0.
+_LIMITS = Limits(notebook_seconds=200)
+
+
+def confinement_for(root: Path) -> Confinement:
+    """The sandbox where the container allows it. Elsewhere, a user who can read nothing private."""
+    if not sandbox.obstacle(root):
+        return Confinement(sandbox=True)
+    if os.geteuid() != 0:
+        sys.exit("This container has no sandbox, and only root can run code as another user.")
+    for name in ("results", "submission", "submission_metadata.json", f"source/{PRIVATE}"):
+        if (root / name).exists():
+            (root / name).chmod(0o700)
+    for folder in (root, root / "source"):
+        folder.chmod(0o755)
+    return Confinement(sandbox=False, user=_UNUSED_USER_ID)
+
+
+def _test(mark: Mark, withheld: bool) -> dict[str, Any]:
+    printed = [work["output"] for work in mark["work"] if work["output"]]
+    hidden = ["These points also depend on hidden tests."] if mark["hidden"] else []
+    return {
+        "name": mark["name"],
+        "score": mark["score"],
+        "max_score": mark["points"],
+        "status": "passed" if mark["score"] == mark["points"] else "failed",
+        "output": "\n\n".join([*(f["text"] for f in mark["findings"]), *hidden, *printed]),
+        "output_format": "text",
+        "visibility": "after_published" if withheld or mark["hidden"] else "visible",
+    }
+
+
+def _results(template: Template, marked: Marked) -> dict[str, Any]:
+    quizzes = {c.get("id") for c in template.cells if template.holds_back and "quiz" in tags(c)}
+    manual = template.manual_points
+    automatic = [mark for mark in marked.marks if mark["name"] not in manual]
+    by_hand = [mark["name"] for mark in marked.marks if mark["name"] in manual and mark["points"]]
+    remarks = [f"To be marked by a person: {', '.join(by_hand)}."] if by_hand else []
+    return {
+        "score": sum(mark["score"] or 0 for mark in automatic),
+        "output": "\n".join([*marked.notes, *remarks]),
+        "tests": [_test(mark, f"{mark['name']}-answer" in quizzes) for mark in automatic],
+    }
+
+
+def main(root: Path) -> None:
+    (root / "results").mkdir(exist_ok=True)
+    template, secret = read_bundle(root / "source")
+    with new_launcher() as launcher:
+        runner = Runner(launcher, confinement_for(root), _LIMITS)
+        try:
+            submission = Submission.read(root / "submission")
+            repaired = submission.repaired(template)
+            # Feedback shows a case at once, so a resubmission must meet new ones.
+            seeds = partial(seed_for, secret + submission.fingerprint().encode())
+            marked = Marker(template, runner, seeds).mark(repaired, submission.extras())
+            results = _results(template, marked)
+        except UserError as error:
+            # Gradescope has no way to say "no mark".
+            advice = "Put that right and submit again, or tell your instructor."
+            results = {"score": 0, "output": f"This could not be marked: {error}. {advice}"}
+    results |= {"output_format": "text", "stdout_visibility": "hidden"}
+    write_whole(root / "results" / "results.json", json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

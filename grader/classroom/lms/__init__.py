@@ -1,0 +1,1 @@
+"""The way in from a learning management system (LMS), and the way back."""

@@ -1,0 +1,183 @@
+"""Two ways to start a student's process: a fork of a warm server on Linux, or a new Python."""
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from grader.errors import UserError
+
+_NEEDED_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+
+
+@dataclass(frozen=True)
+class Running:
+    finished: Callable[[float], bool]  # waits up to that many seconds
+    processes: Callable[[], list[psutil.Process]]  # the first is the notebook's own
+
+
+class Launcher(ABC):
+    """Owns a temporary folder, which is all that its processes know of."""
+
+    def __init__(self) -> None:
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="mindthepad-", ignore_cleanup_errors=True
+        )
+        self.folder = Path(self._temporary.name)
+        self.used = self.closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.closed = True
+        self._temporary.cleanup()
+
+    def warm_up(self, lesson: str, seeds: dict[str, int], modules: list[str]) -> None:  # noqa: B027
+        """Prepare for many runs of one lesson."""
+
+    @abstractmethod
+    def start(self, folder: Path) -> AbstractContextManager[Running]:
+        """Run the job in that folder. Leaving the context ends every process that it started."""
+
+    def _python(self, module: str, *arguments: object, **options: Any) -> subprocess.Popen[bytes]:
+        package_home = str(Path(__file__).parents[3])
+        imports = [path for path in sys.path if path and Path(path) != Path.cwd()]
+        environment = {
+            **{name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
+            **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(self.folder)),
+            **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+            **dict.fromkeys(("USER", "USERNAME"), "student"),
+            "PATH": sysconfig.get_path("scripts") + os.pathsep + os.defpath,
+            "PYTHONPATH": os.pathsep.join([*imports, package_home]),
+            "PYTHONHASHSEED": "0",
+            "PYTHONBREAKPOINT": "0",
+            "PYTHONUTF8": "1",
+            "PIP_NO_INDEX": "1",
+            "CUDA_VISIBLE_DEVICES": "",
+            "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+            "NBGRADER_EXECUTION": "autograde",
+        }
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.{module}", *map(str, arguments)],
+            env=environment,
+            cwd=self.folder,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+            **options,
+        )
+
+
+class Forker(Launcher):
+    def __init__(self) -> None:
+        super().__init__()
+        self._turn = threading.Lock()
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            self._server = self._python(
+                "server",
+                theirs.fileno(),
+                self.folder,
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+            )
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self._control.shutdown(socket.SHUT_RDWR)
+        if not self.used:
+            self._server.kill()  # no need to wait for its imports
+        self._server.wait()
+        self._control.close()
+        super().close()
+
+    def warm_up(self, lesson: str, seeds: dict[str, int], modules: list[str]) -> None:
+        self.used = True
+        self._send({"warm": {"lesson": lesson, "seeds": seeds, "modules": modules}})
+
+    def _send(self, request: dict[str, Any], *descriptors: int) -> None:
+        socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
+
+    @contextmanager
+    def start(self, folder: Path) -> Iterator[Running]:
+        alive, theirs = socket.socketpair()
+        with alive:
+            with theirs, self._turn:
+                self._send({"start": str(folder)}, theirs.fileno())
+                reply = self._control.recv(32)
+            if not reply:
+                raise UserError("the process that runs notebooks has stopped")
+            try:
+                yield Running(
+                    lambda seconds: bool(select.select([alive], [], [], seconds)[0]),
+                    lambda: _group(int(reply)),
+                )
+            finally:
+                try:
+                    self._send({"end": int(reply)})
+                except OSError:  # the server has gone, and can no longer do it
+                    with suppress(ProcessLookupError):
+                        os.killpg(int(reply), signal.SIGKILL)
+
+
+def _group(leader: int) -> list[psutil.Process]:
+    members = []
+    for pid in sorted(psutil.pids(), key=lambda pid: pid != leader):
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == leader:
+                members.append(psutil.Process(pid))
+    return members
+
+
+class Spawner(Launcher):
+    @contextmanager
+    def start(self, folder: Path) -> Iterator[Running]:
+        def finished(seconds: float) -> bool:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(seconds)
+            return process.returncode is not None
+
+        def family() -> list[psutil.Process]:
+            with suppress(psutil.Error):
+                leader = psutil.Process(process.pid)
+                return [leader, *leader.children(recursive=True)]
+            return []
+
+        with self._python("child", folder, stdin=subprocess.PIPE) as process:
+            try:
+                yield Running(finished, family)
+            finally:
+                for member in family() if process.returncode is None else ():
+                    with suppress(psutil.Error):
+                        member.kill()
+                if hasattr(os, "killpg"):
+                    with suppress(OSError):
+                        os.killpg(process.pid, signal.SIGKILL)
+
+
+def new_launcher() -> Launcher:
+    # Apple's system libraries are not safe to use after a fork.
+    return Forker() if sys.platform == "linux" and hasattr(os, "fork") else Spawner()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,167 @@
+"""IPython's shell with no kernel around it: it runs steps and keeps their output as text."""
+
+import base64
+import builtins
+import io
+import os
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from IPython.core.displayhook import DisplayHook
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from grader.classroom.running.limits import Limits
+
+# What a line can raise here though it ran for the student. The rest of its cell still runs.
+_ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit)
+
+
+class Outputs:
+    """One step's outputs, cut off at the limits. Whether it failed is never cut off."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.entries: list[tuple[str, list[str]]] = []
+        self.characters = limits.cell_characters
+        self.image_bytes = limits.cell_image_bytes
+
+    def add(self, kind: str, text: str) -> None:
+        if kind == "png":
+            self.image_bytes -= len(text)
+            if self.image_bytes >= 0:
+                self.entries.append((kind, [text]))
+        elif self.characters > 0 and text:
+            self.characters -= len(text)
+            if self.characters <= 0:
+                text = f"{text[: len(text) + self.characters]}\n[The rest is not shown.]\n"
+            if kind.startswith("std") and self.entries and self.entries[-1][0] == kind:
+                self.entries[-1][1].append(text)
+            else:
+                self.entries.append((kind, [text]))
+        elif text and kind != "stdout" and all(kind != seen for seen, _ in self.entries):
+            self.entries.append((kind, [text[:1000]]))
+
+    def plain(self) -> list[tuple[str, str]]:
+        return [(kind, "".join(parts)) for kind, parts in self.entries]
+
+
+class _Stream(io.TextIOBase):
+    encoding = "utf-8"
+
+    def __init__(self, shell: "Shell", name: str) -> None:
+        self.shell, self.name = shell, name
+
+    def write(self, text: str) -> int:
+        self.shell.outputs.add(self.name, text)
+        return len(text)
+
+    def close(self) -> None:
+        """Later cells still need it."""
+
+
+class _Result(DisplayHook):
+    def __call__(self, result: Any = None) -> None:
+        shell: Any = self.shell
+        if result is not None and not shell.quiet:
+            shell.keep("result", shell.display_formatter.format(result)[0])
+
+
+class _Display(DisplayPublisher):
+    def publish(self, data: Any, *_: Any, **__: Any) -> None:
+        shell: Any = self.shell
+        shell.keep("display", data)
+
+    def clear_output(self, wait: bool = False) -> None:
+        """An error must not be cleared away."""
+
+
+class Shell(InteractiveShell):
+    displayhook_class = _Result
+    display_pub_class = _Display
+
+    outputs: Outputs
+    quiet = forgiving = asked = False
+    # Told of each top-level statement. If it returns a cause, the statement is not run.
+    before_statement: Callable[[], str | None] = staticmethod(lambda: None)
+
+    @classmethod
+    def make(cls) -> "Shell":
+        config = Config()
+        config.HistoryManager.enabled = False
+        config.DisplayFormatter.active_types = ["text/plain", "image/png"]
+        shell = cls.instance(config=config, colors="nocolor")
+        shell.outputs = Outputs(Limits())
+        return shell
+
+    def take_over_streams(self) -> None:
+        sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")
+        builtins.input = self._input
+
+    def run_step(self, source: str, limits: Limits, *, forgiving: bool) -> Outputs:
+        self.outputs, self.forgiving = Outputs(limits), forgiving
+        self.quiet = source.rstrip().endswith(";")
+        self.take_over_streams()
+        result = self.run_cell(source)
+        if not result.success and all(kind != "error" for kind, _ in self.outputs.entries):
+            self.outputs.add("error", repr(result.error_before_exec or result.error_in_exec))
+        return self.outputs
+
+    async def run_code(self, code_obj: Any, result: Any = None, *, async_: bool = False) -> bool:
+        """Returns whether the rest of the cell is given up."""
+        if cause := self.before_statement():
+            self.outputs.add("error", f"Stopped: this code {cause}.")
+            return not self.forgiving
+        process, self.asked = os.getpid(), False
+        failed = await super().run_code(code_obj, result, async_=async_)
+        if os.getpid() != process:
+            os._exit(0)  # a fork of the student's must not finish the notebook too
+        error = result.error_in_exec if result else None
+        accident = self.asked or isinstance(error, _ACCIDENTS) or "CUDA" in repr(error)
+        return failed and not (self.forgiving and accident)
+
+    def keep(self, kind: str, data: dict[str, Any]) -> None:
+        if image := data.get("image/png"):
+            self.outputs.add(
+                "png", image if isinstance(image, str) else base64.b64encode(image).decode()
+            )
+        else:
+            self.outputs.add(kind, str(data.get("text/plain", "")))
+
+    def showtraceback(self, exc_tuple: Any = None, *_: Any, **__: Any) -> None:
+        kind, error, frames = exc_tuple or sys.exc_info()
+        own = (f for f in traceback.extract_tb(frames) if f.filename.startswith("<ipython"))
+        lines = [f"    {frame.line}\n" for frame in own][-5:]
+        self.outputs.add("error", "".join([*lines, *traceback.format_exception_only(kind, error)]))
+
+    def showsyntaxerror(self, *_: Any, **__: Any) -> None:
+        self.showtraceback()
+
+    showindentationerror = showsyntaxerror
+
+    def _showtraceback(self, etype: Any, evalue: Any, stb: list[str]) -> None:
+        self.outputs.add("error", "\n".join(stb))
+
+    def _input(self, prompt: object = "") -> str:
+        self.asked = True
+        print(prompt)
+        return ""
+
+    def system(self, command: str) -> None:
+        finished = subprocess.run(
+            self.var_expand(command, depth=1),
+            shell=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        print(finished.stdout, end="")
+
+    def ask_exit(self) -> None:
+        """`exit()` ends nothing."""
+
+    def enable_gui(self, gui: Any = None) -> None:
+        """`%matplotlib` needs no event loop."""
