@@ -1,0 +1,78 @@
+"""The quiz on losses."""
+
+from grader.checking.quiz import Blank, Choice, Matching, Option, Pair
+
+loss_by_hand = Blank(
+    id="loss_by_hand",
+    question=(
+        "A batch has two rows, and T = 4. The first row has one real token, with a loss of 6. The "
+        "second has three, each with a loss of 2. Every padded slot would have a loss of 1. With "
+        "`ignore_index` set to the pad id, the batch's loss is ______."
+    ),
+    accepted=("3",),
+    why="The real tokens add up to 6 + 2 + 2 + 2 = 12, and there are 4 of them.",
+    wrong={
+        "4": "That is the mean of the two rows' means. Here each token has one vote.",
+        "1.5": "You divided by all 8 slots. The padding is left out of the count too.",
+        "2": "That is the mean over all 8 slots, with the padding's losses in it.",
+        "12": "That is the total. The default reduction is the mean.",
+        "6": "You divided by the rows. The mean is over tokens.",
+    },
+)
+
+what_ignoring_does = Choice(
+    id="what_ignoring_does",
+    question=(
+        "With `ignore_index=0`, a model gives its largest logit to class 0 at a real slot. "
+        "What happens there?"
+    ),
+    options=(
+        Option(
+            "The slot is skipped, because the model's choice is the ignored class.",
+            "`ignore_index` looks at the target, and never at the model's choice.",
+        ),
+        Option(
+            "It costs a large loss, like any other wrong choice.",
+            "The target is real, so the slot counts. Class 0 is still in the softmax, and takes "
+            "probability from the target, so its logit is pushed down.",
+            right=True,
+        ),
+        Option(
+            "Class 0 is dropped from the softmax, so the next best logit decides.",
+            "`ignore_index` removes slots, not classes. All V logits share the probability.",
+        ),
+        Option(
+            "The loss is NaN.",
+            "The logits are finite and the target is a real class, so the loss is finite.",
+        ),
+    ),
+)
+
+loss_symptoms = Matching(
+    id="loss_symptoms",
+    question="Match each fault in the cell below to what you would see.",
+    pairs=(
+        Pair(
+            "no ignore_index",
+            "A batch's loss changes when you alter only the logits in the padding.",
+            "the padded slots are scored like any others.",
+        ),
+        Pair(
+            "masked, then mean()",
+            "Padding a batch to twice its width exactly halves its loss.",
+            "the total stays the same, and the count of slots doubles.",
+        ),
+        Pair(
+            "softmax first",
+            "Even a model that is always sure and right has a loss well above 0.",
+            "as logits, probabilities are never more than 1 apart.",
+        ),
+        Pair(
+            "mean of batch means",
+            "Every batch's loss is right, but the epoch's changes with the batch size.",
+            "a token in a batch with few tokens has more say.",
+        ),
+    ),
+)
+
+QUESTIONS = (loss_by_hand, what_ignoring_does, loss_symptoms)
