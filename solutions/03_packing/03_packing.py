@@ -50,8 +50,9 @@ pictures.side_by_side(
 # h = show * tanh(c)
 # ```
 #
-# It works out `keep`, `write`, `news` and `show` from the input and the old `h`, with weights that
-# it learns. We fill those from a formula, so that your numbers match ours.
+# `keep`, `write` and `show` are fractions between 0 and 1. The layer works them and `news` out from
+# the input and the old `h`, with weights that it learns. We set those by a formula, so that your
+# numbers match ours.
 
 
 # %% lstm-build
@@ -167,7 +168,9 @@ letters = ["lynx", "dog_", "ox__"]
 colours = [[2, 2, 2, 2], [0, 0, 0, -1], [1, 1, -1, -1]]  # each word keeps its own colour
 sorted_style = {"rows": sorted_words, "tags": letters, "owners": colours}
 
-pictures.grid(sorted_ids, title="Longest first", note="Real rows: 3, 3, 2, 1.", **sorted_style)
+pictures.grid(
+    sorted_ids, title="Longest first", note="Real cells in each column: 3, 3, 2, 1.", **sorted_style
+)
 
 # %% packing-defined [markdown]
 # Now list the real cells, column by column, and note how many each column gave. That is
@@ -188,7 +191,10 @@ pictures.side_by_side(
 # %% stepping [markdown]
 # No padding is left: `data` has N = 9 entries, the sum of the lengths. `batch_sizes` says where to
 # cut it into steps. At each step the layer takes the next few entries and updates that many rows of
-# its state. The rows below keep the state that they ended with. Move the slider to follow it.
+# its state. The rows below keep the state that they ended with.
+#
+# Move the slider to follow it. Then move it from right to left, as the backward direction reads:
+# each word joins at its own last letter.
 
 # %% stepping-slider tags=["nbval-ignore-output"]
 frames, start = [], 0
@@ -237,7 +243,8 @@ grader.check("rows_per_step", rows_per_step)
 
 # %% mask-indexing [markdown]
 # For `data` you need one more tool. Indexing with a bool mask of the same shape picks the values
-# where the mask is True, and lists them in reading order: along row 0, then along row 1.
+# where the mask is True, and lists them in reading order: along row 0, then along row 1. You may
+# also want `.T`, which **transposes** a tensor with two axes: its columns become its rows.
 
 # %% mask-indexing-picture
 pictures.grid(
@@ -385,7 +392,7 @@ print("in: ", packed_inputs.data.shape)  # (N, E)
 print("out:", packed_outputs.data.shape)  # (N, D*H)
 
 try:
-    torch.relu(packed_outputs)
+    torch.tanh(packed_outputs)
 except TypeError as error:
     print("TypeError:", error)
 
@@ -405,7 +412,7 @@ back, back_lengths = pad_packed_sequence(packed_wide)
 print(back.shape, back_lengths)
 
 # %% total-length [markdown]
-# The rows are back in order, but none of the four fields records the layout or the width. So the
+# The words are back in order, but none of the four fields records the layout or the width. So the
 # result is time-major, and stops at the longest length. It would no longer line up with a mask or
 # with targets of width 6. Ask for both again, with `batch_first` and `total_length`.
 
@@ -521,16 +528,25 @@ try:
 except RuntimeError as error:
     print("RuntimeError:", str(error).split(",")[0])
 
-print(with_a_blank.clamp(min=1))
-
 # %% empty-cures [markdown]
 # If you can, drop such rows when you load the data. If every row needs an answer, the usual patch
-# is `clamp(min=1)`, which raises each 0 to 1. That stops the error, and breaks our rule: the empty
-# row now reads one slot of padding, so its result depends on what the padding holds.
-#
-# An LSTM starts from a state of zeros. So zeros are the right summary of a row with nothing to read.
+# is `lengths.clamp(min=1)`, which raises each 0 to 1. That stops the error, and breaks our rule.
+# The empty row now reads one slot of padding, so its `h` depends on what that slot holds.
+
+# %% empty-damage
+one_slot = torch.tensor([0.0, 3.0]).view(2, 1, 1)  # (B, T, E): two empty rows, clamped to one step
+
+pictures.grid(
+    lstm(one_slot)[0][:, 0],
+    axes=("B", "H"),
+    rows=["padding holds 0", "padding holds 3"],
+    sequence_axis=None,
+    title="Two summaries of nothing",
+)
 
 # %% summary_or_zeros-statement [markdown]
+# An LSTM starts from a state of zeros, so that is the right summary of a row with nothing to read.
+#
 # Return each row's `h` after its last real step, and zeros for an empty row, with **no loop over
 # the batch**.
 #
@@ -601,9 +617,10 @@ if grader.ready("run_packed"):
     time_packing(batch=32, width=50, hidden=256)
 
 # %% speed-explained [markdown]
-# On the CPUs that we tried, packing was slower. PyTorch can hand a plain rectangle to one heavily
-# tuned routine, while a packed batch goes a step at a time, through many small operations. Change
-# the sizes and see how the ratio moves. A GPU uses other routines, and we have not measured one.
+# On our CPU, packing made the smallest LSTM several times slower. PyTorch can hand a plain
+# rectangle to one heavily tuned routine, while a packed batch goes a step at a time, through many
+# small operations. The gap narrows as H grows and the arithmetic counts for more. Your figures will
+# differ, so try other sizes. A GPU uses other routines, and we have not measured one.
 #
 # Pack because it makes the answer right. For speed, put sequences of similar length in the same
 # batch, so that there is little padding to begin with. Lesson 07 does that.
@@ -613,7 +630,7 @@ if grader.ready("run_packed"):
 # %% recap [markdown]
 # ## Recap
 #
-# | of a short row, padded on the right | without packing | packed |
+# | for a short row, in this lesson's LSTMs | without packing | packed |
 # |---|---|---|
 # | forward outputs at real steps | right | right |
 # | backward outputs at real steps | wrong | right |

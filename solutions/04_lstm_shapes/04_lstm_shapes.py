@@ -165,15 +165,15 @@ pictures.flow(
 print("batch_first  layers  D   outputs      h_n        c_n")
 for batch_first, layers, directions in [(False, 1, 1), (True, 1, 1), (True, 2, 1), (True, 3, 2)]:
     layer = nn.LSTM(1, 5, layers, batch_first=batch_first, bidirectional=directions == 2)
-    outputs, (h_n, c_n) = layer(torch.zeros(3, 4, 1) if batch_first else torch.zeros(4, 3, 1))
+    output, (h, c) = layer(inputs if batch_first else inputs.transpose(0, 1))
     print(
-        f"{batch_first!s:12} {layers:<7} {directions}   {tuple(outputs.shape)!s:12}",
-        f"{tuple(h_n.shape)}  {tuple(c_n.shape)}",
+        f"{batch_first!s:12} {layers:<7} {directions}   {tuple(output.shape)!s:12}",
+        f"{tuple(h.shape)}  {tuple(c.shape)}",
     )
 
 # %% h-n-defined [markdown]
 # `outputs` holds **every step of the top layer**, and follows the layout. `h_n` and `c_n` hold
-# **the last step of every layer**. They are `(layers*D, B, H)` whatever the layout: `batch_first`
+# **the final state of every layer**. They are `(layers*D, B, H)` whatever the layout: `batch_first`
 # does not touch them. Their first axis goes from the bottom layer up, with forward before backward.
 #
 # Here is `h_n` for two layers and two directions, from a packed run. Each word is now a column.
@@ -202,13 +202,13 @@ pictures.grid(h_n, rows=entries, title="h_n", **state_style)
 # %% summary-bug
 summary = h_n[-2:].reshape(3, 4)  # (D, B, H) -> (B, D*H)
 
-whose = torch.arange(3).view(1, 3, 1).expand(2, 3, 2).reshape(3, 4)  # the same reshape, on owners
+whose = [[0, 0, 1, 1], [2, 2, 0, 0], [1, 1, 2, 2]]  # the word that each number came from
 pictures.grid(
     summary,
     axes=("B", "D*H"),
     rows=words,
     owners=whose,
-    tags=[[words[word] for word in row] for row in whose.tolist()],
+    tags=[[words[word] for word in row] for row in whose],
     title="h_n[-2:].reshape(3, 4)",
 )
 
@@ -276,9 +276,9 @@ pictures.side_by_side(
 )
 
 # %% two-ends-explained [markdown]
-# One. At the last step, half of the vector knows only *x*, and no padding is needed for this bug.
-# Here are the outputs of the packed run, split into their halves. The outlined cells are `h_n[2]`
-# and `h_n[3]`.
+# One. The last step is where the backward direction *starts*, so it is a poor summary even with no
+# padding. Here are the outputs of the packed run, split into their halves. The outlined cells are
+# `h_n[2]` and `h_n[3]`.
 
 # %% two-ends-picture
 outputs, _ = pad_packed_sequence(packed_outputs, batch_first=True)  # (B, T, 2H)
@@ -330,19 +330,18 @@ grader.check("bidirectional_summary", bidirectional_summary)
 # the bottom one, so its *forward* half is spoilt too. Compare *ox*.
 
 # %% still-needs-packing-picture
-unpacked_run, _ = deep_lstm(inputs)  # (B, T, 2H)
+padded_run, _ = deep_lstm(inputs)  # (B, T, 2H)
 
-spoilt = (unpacked_run[1, :2] - outputs[1, :2]).abs().gt(1e-6).nonzero()
+spoilt = (padded_run[1, :2] - outputs[1, :2]).abs().gt(1e-6).nonzero()
 halves = {
     "axes": ("T", "2H"),
     "rows": "ox",
     "columns": ["fwd", "fwd", "back", "back"],
     "owners": [[1] * 4] * 2,
-    "digits": 3,
 }
 pictures.side_by_side(
     pictures.grid(outputs[1, :2], title="ox, packed", **halves),
-    pictures.grid(unpacked_run[1, :2], marked=spoilt, title="ox, not packed", **halves),
+    pictures.grid(padded_run[1, :2], marked=spoilt, title="ox, not packed", **halves),
 )
 
 # %% h_n_entries-quiz
@@ -530,8 +529,8 @@ print(hold_ended_rows(torch.ones(2, 3, 2), torch.full((2, 3, 2), 7.0), is_real))
 grader.check("hold_ended_rows", hold_ended_rows)
 
 # %% together [markdown]
-# Your last three functions make a loop that gives what packing gives. The decoders of later lessons
-# have the same form: one step for the whole batch, and a mask for the rows that have ended.
+# Your last three functions make a loop that gives what packing gives. Later lessons write text with
+# loops of the same form: one step for the whole batch, and a mask for the rows that have ended.
 
 # %% together-loop
 if grader.ready("zero_state", "lstm_step", "hold_ended_rows"):
@@ -544,11 +543,10 @@ if grader.ready("zero_state", "lstm_step", "hold_ended_rows"):
         h, c = hold_ended_rows(h, new_h, t < lengths), hold_ended_rows(c, new_c, t < lengths)
 
     _, (packed_h, _) = layer(packed)  # a PackedSequence has no layout, so any LSTM can read it
-    state_style["rows"] = ["bottom", "top"]
     pictures.show(
         pictures.side_by_side(
-            pictures.grid(h, title="h, from your loop", **state_style),
-            pictures.grid(packed_h, title="h_n, from a packed run", **state_style),
+            pictures.grid(h, rows=["bottom", "top"], title="Your loop", **state_style),
+            pictures.grid(packed_h, rows=["bottom", "top"], title="A packed run", **state_style),
         )
     )
 
@@ -560,7 +558,7 @@ if grader.ready("zero_state", "lstm_step", "hold_ended_rows"):
 # | inputs | `(T, B, E)` | `(B, T, E)` | |
 # | one step's inputs | `(1, B, E)` | `(B, 1, E)` | |
 # | `outputs` | `(T, B, D*H)` | `(B, T, D*H)` | every step of the top layer |
-# | `h_n`, `c_n` | `(layers*D, B, H)` | the same | the last step of every layer |
+# | `h_n`, `c_n` | `(layers*D, B, H)` | the same | the final state of every layer |
 # | `h_0`, `c_0` | `(layers*D, B, H)` | the same | zeros, unless you pass them |
 #
 # | to get | do this | not this |

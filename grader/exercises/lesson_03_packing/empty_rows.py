@@ -39,9 +39,10 @@ def zeroed(summary: Tensor, lengths: Tensor) -> Tensor:
 summary_or_zeros = Exercise(
     "summary_or_zeros",
     case=with_empty_rows,
-    layouts=lstms.LSTM_LAYOUTS[:-1],
+    layouts=lstms.LSTM_LAYOUTS,
     extra_cases=(lambda: with_lengths(0, 1, 0, 4, 2), lambda: with_lengths(2, 1, 3)),
     reference=summarise_one_by_one,
+    probe=lstms.refuse_packed,
     axes={"inputs": "B T E", "result": "B H"},
     no_loop=True,
     mistakes=(

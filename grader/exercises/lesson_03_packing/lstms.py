@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
-from grader.checking.exercise import Inputs
+from grader.checking.exercise import Answer, Inputs, Unusable, call_with_inputs
 from grader.checking.layouts import LAYOUTS, Layout
 
 Packer = Callable[[Tensor, Tensor], PackedSequence]
@@ -16,8 +17,8 @@ LSTM_LAYOUTS = (
     replace(LAYOUTS[0], embedding=1),
     LAYOUTS[1],
     replace(LAYOUTS[2], layers=1),
-    *LAYOUTS[3:6],
-    replace(LAYOUTS[7], layers=1),
+    replace(LAYOUTS[3], layers=1),
+    *LAYOUTS[4:6],
 )
 
 
@@ -72,6 +73,15 @@ def pack_sorted_by_hand(inputs: Tensor, lengths: Tensor) -> PackedSequence:
 
 def pack_with_lengths_sorted_alone(inputs: Tensor, lengths: Tensor) -> PackedSequence:
     return pack(inputs, lengths[longest_first(lengths)])
+
+
+def refuse_packed(answer: Answer, **inputs: Any) -> Any:
+    """A probe for answers that may leave their result packed."""
+    result = call_with_inputs(answer, **inputs)
+    first = result[0] if type(result) is tuple and result else result
+    if isinstance(first, PackedSequence):
+        raise Unusable("You returned a PackedSequence where a tensor was expected.")
+    return result
 
 
 PACKED_AS_TIME_MAJOR = (

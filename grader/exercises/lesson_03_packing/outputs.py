@@ -51,6 +51,7 @@ run_packed = Exercise(
     case=lstms.lstm_and_batch,
     layouts=lstms.LSTM_LAYOUTS,
     reference=run_one_by_one,
+    probe=lstms.refuse_packed,
     axes={"inputs": "B T E", "result": "B T D*H"},
     no_loop=True,
     mistakes=(
@@ -65,6 +66,12 @@ run_packed = Exercise(
                 lambda lstm, inputs, lengths: lstm(inputs)[0] * is_real(inputs, lengths),
                 lambda lstm, x, n: lstm(x * is_real(x, n))[0] * is_real(x, n),
             ),
+        ),
+        Mistake(
+            "unpacked-a-tensor",
+            "you tried to unpack an ordinary tensor.",
+            "`pad_packed_sequence` needs the whole `PackedSequence`. Either the LSTM was given the "
+            "padded batch, and so returned a tensor, or you took only `.data` from its outputs.",
             error=r"'Tensor' object has no attribute 'batch_sizes'",
         ),
         Mistake(
@@ -80,6 +87,13 @@ run_packed = Exercise(
             "`inputs` is `(B, T, E)`, so `len(inputs)` is B. Which axis holds the width?",
             (partial(unpacked, width_axis=0), partial(unpacked, width_axis=2)),
             error=r"Expected total_length to be at least",
+        ),
+        Mistake(
+            "width-taken-for-padding-value",
+            "your padding is filled with T.",
+            "The third argument of `pad_packed_sequence` is `padding_value`. "
+            "Pass the width by its name.",
+            lambda lstm, x, n: pad_packed_sequence(lstm(lstms.pack(x, n))[0], True, x.size(1))[0],
         ),
         Mistake(
             "pad-output-time-major",

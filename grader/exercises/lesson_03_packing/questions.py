@@ -5,8 +5,8 @@ from grader.checking.quiz import Blank, Choice, Matching, Option, Pair
 spoilt_by_padding = Choice(
     id="spoilt_by_padding",
     question=(
-        "A bidirectional LSTM reads a right-padded batch, with no packing. At the *real* steps of "
-        "a short row, which outputs differ from those that the row gives alone?"
+        "Our `two_way` reads a right-padded batch, in which one row has five real steps and three "
+        "of padding. At the *real* steps, which outputs differ from those that the row gives alone?"
     ),
     options=(
         Option(

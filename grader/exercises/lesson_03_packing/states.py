@@ -66,6 +66,7 @@ last_h_and_c = Exercise(
     case=lstms.plain_lstm_and_batch,
     layouts=lstms.LSTM_LAYOUTS,
     reference=states_one_by_one,
+    probe=lstms.refuse_packed,
     axes={"inputs": "B T E", "result[0]": "B H", "result[1]": "B H"},
     no_loop=True,
     mistakes=(
@@ -111,9 +112,12 @@ last_h_and_c = Exercise(
         ),
         Mistake(
             "outputs-taken-for-state",
-            "you returned the LSTM's pair, which is not `(h, c)`.",
+            "you took the LSTM's pair for `(h, c)`.",
             "It returns `outputs, (h_n, c_n)`: the state is a pair inside a pair.",
-            lambda lstm, inputs, lengths: lstm(lstms.pack(inputs, lengths)),
+            (
+                lambda lstm, inputs, lengths: lstm(lstms.pack(inputs, lengths)),
+                lambda lstm, x, lengths: [half[0] for half in lstm(lstms.pack(x, lengths))],
+            ),
         ),
     ),
     hints=(

@@ -15,7 +15,7 @@ from grader.exercises.lesson_03_packing.states import State
 # From layers, D, B and H to a shape.
 Shape = Callable[[int, int, int, int], tuple[int, ...]]
 
-# B, T, E, H, layers and layers*D all differ, so that a shape shows where each size came from.
+# B, T, H, layers and layers*D all differ, so that a shape shows where each size came from.
 DISTINCT = Layout((4, 4, 4), width=4, hidden=7, classes=2, embedding=1, layers=1, directions=2)
 DEEP = Layout((4,) * 5, width=4, hidden=7, classes=2, embedding=1, layers=3, directions=2)
 
@@ -96,7 +96,7 @@ zero_state = Exercise(
         ),
         Mistake(
             "directions-left-out",
-            "your first axis does not count the directions.",
+            "your first axis has the wrong count of directions.",
             "Each direction of each layer has its own state, of H numbers, and its own entry on "
             "axis 0. `lstm.bidirectional` is a bool: what is D for each of its values?",
             shaped(

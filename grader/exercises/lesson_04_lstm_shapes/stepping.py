@@ -91,7 +91,7 @@ lstm_step = Exercise(
             "lstm-batch-first-missing",
             "you put the time axis second, and this LSTM is time-major.",
             "It reads `(B, 1, E)` as B steps of a batch of one. Where does it expect time?",
-            error=r"Expected hidden\[0\] size \(\d+, 1, \d+\)",
+            error=r"Expected hidden\[0\] size \((\d+), 1, (\d+)\), got [\[(]\1, \d+, \2",
         ),
         Mistake(
             "state-assumed-batch-first",

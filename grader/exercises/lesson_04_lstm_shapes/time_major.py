@@ -35,7 +35,7 @@ def with_state(lstm: nn.LSTM, inputs: Tensor) -> tuple[Tensor, tuple[Tensor, Ten
 run_time_major = Exercise(
     "run_time_major",
     case=default_lstm_and_inputs,
-    layouts=LSTM_LAYOUTS[:-1],
+    layouts=LSTM_LAYOUTS,
     reference=run_one_by_one,
     axes={"inputs": "B T E", "result": "B T D*H"},
     no_loop=True,
