@@ -1,0 +1,119 @@
+"""The fraction of an epoch's slots that hold padding."""
+
+import random
+from statistics import fmean
+
+from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.layouts import Layout
+
+Batches = list[list[int]]
+
+
+def cut_up(indices: list[int], size: int) -> Batches:
+    return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+def lengths_in_batches(layout: Layout) -> Inputs:
+    lengths = [*layout.lengths, random.randint(5, 9), random.randint(1, 4)]
+    indices = random.sample(range(len(lengths)), len(lengths))
+    return {"lengths": lengths, "batches": cut_up(indices, layout.hidden + 1)}
+
+
+def uneven_batches() -> Inputs:
+    """Batches that differ in size, width and waste, and do not end on their longest row."""
+    return {"lengths": [3, 2, 4, 1, random.randint(6, 9)], "batches": [[0, 2, 3], [4, 1]]}
+
+
+def slots(lengths: list[int], batch: list[int]) -> int:
+    return len(batch) * max(lengths[index] for index in batch)
+
+
+def padding(lengths: list[int], batches: Batches) -> int:
+    return sum(max(lengths[i] for i in batch) - lengths[i] for batch in batches for i in batch)
+
+
+def waste(lengths: list[int], batches: Batches) -> float:
+    return padding(lengths, batches) / sum(slots(lengths, batch) for batch in batches)
+
+
+def every_batch_full(lengths: list[int], batches: Batches) -> float:
+    widths = sum(max(lengths[index] for index in batch) for batch in batches)
+    return 1 - sum(lengths) / (len(batches[0]) * widths)
+
+
+padding_waste = Exercise(
+    "padding_waste",
+    case=lengths_in_batches,
+    extra_cases=(uneven_batches, lambda: {"lengths": [4, 2, 4], "batches": [[1], [2, 0]]}),
+    reference=waste,
+    mistakes=(
+        Mistake(
+            "real-fraction",
+            "you returned the fraction that is real.",
+            "The waste is the rest.",
+            lambda lengths, batches: 1 - waste(lengths, batches),
+        ),
+        Mistake(
+            "mean-of-batch-means",
+            "you averaged the batches' own fractions.",
+            "A wide batch has more slots than a narrow one, so it should count for more. Add up "
+            "over all the batches first, and divide once.",
+            (
+                lambda lengths, batches: fmean(waste(lengths, [batch]) for batch in batches),
+                lambda lengths, batches: fmean(
+                    [waste(lengths, [batch]) for batch in batches], [len(b) for b in batches]
+                ),
+            ),
+        ),
+        Mistake(
+            "padded-to-longest-of-all",
+            "you padded every batch to the longest example in the data set.",
+            "A batch is only as wide as its own longest example.",
+            lambda lengths, batches: waste(lengths, [list(range(len(lengths)))]),
+        ),
+        Mistake(
+            "divided-by-real-steps",
+            "you divided the padding by the number of real steps.",
+            "That can be more than 1. The whole is every slot, real and padded together.",
+            lambda lengths, batches: padding(lengths, batches) / sum(lengths),
+        ),
+        Mistake(
+            "waste-not-a-fraction",
+            "your result is a count or a percentage.",
+            "Return the padded slots as a fraction of all the slots, between 0 and 1.",
+            (padding, lambda lengths, batches: 100 * waste(lengths, batches)),
+        ),
+        Mistake(
+            "every-batch-assumed-full",
+            "you gave every batch as many rows as the first.",
+            "Batches can differ in size, and the last one usually does.",
+            every_batch_full,
+        ),
+        Mistake(
+            "indices-used-as-lengths",
+            "you took the numbers in a batch for lengths.",
+            "They are indices: each says which entry of `lengths` to read.",
+            (
+                lambda _, batches: (
+                    1 - sum(map(sum, batches)) / sum(len(b) * max(b) for b in batches)
+                ),
+                lambda lengths, batches: 1 - sum(lengths) / sum(len(b) * max(b) for b in batches),
+            ),
+        ),
+        Mistake(
+            "one-batch-only",
+            "you measured only one of the batches.",
+            "Is the `return` inside your loop, or does the loop replace its totals instead of "
+            "adding to them?",
+            (
+                lambda lengths, batches: waste(lengths, batches[:1]),
+                lambda lengths, batches: waste(lengths, batches[-1:]),
+            ),
+        ),
+    ),
+    hints=(
+        "A batch is a rectangle. How many slots has it, and how many of them are real?",
+        "Its height is its number of indices, and its width is the largest of their lengths.",
+        "Keep two totals over all the batches, slots and real steps. Divide only at the end.",
+    ),
+)
