@@ -1,0 +1,109 @@
+"""The lesson's quiz questions."""
+
+from grader.checking.quiz import Blank, Choice, Matching, Option, Pair
+
+pad_key_weight = Choice(
+    id="pad_key_weight",
+    question=(
+        "A word has two letters, and both score 0. It is padded to width 8, and the padded keys' "
+        "scores are set to 0 before the softmax. How much of the weight is on the padding?"
+    ),
+    options=(
+        Option(
+            "None, because its scores are 0.",
+            "Softmax takes `exp` of each score, and `exp(0)` is 1, as much as each letter has.",
+        ),
+        Option(
+            "Half: the word and the padding tie.",
+            "Softmax shares the weight among single keys, and there are more padded keys.",
+        ),
+        Option(
+            "It is NaN, from 0 / 0.",
+            "The total that softmax divides by is a sum of eight `exp(0)`, which is 8.",
+        ),
+        Option(
+            "Three quarters.",
+            "All eight keys tie, so each gets an eighth, and six of them are padding. The wider "
+            "the batch, the less the word gets.",
+            right=True,
+        ),
+    ),
+)
+
+attention_roles = Matching(
+    id="attention_roles",
+    question="Match each tensor of the decoder to its shape and meaning.",
+    pairs=(
+        Pair(
+            "queries",
+            "`(B, Q, H)`: what each step is looking for.",
+            "the decoder's LSTM makes one at each step.",
+        ),
+        Pair(
+            "memory",
+            "`(B, K, H)`: one vector for each letter.",
+            "the encoder's outputs, which serve as keys and as values.",
+        ),
+        Pair(
+            "scores",
+            "`(B, Q, K)`: any numbers, even at the padding.",
+            "dot products, before the mask and the softmax.",
+        ),
+        Pair(
+            "weights",
+            "`(B, Q, K)`: exactly 0 at the padding.",
+            "each query's add up to 1 over the real keys.",
+        ),
+        Pair(
+            "context",
+            "`(B, Q, H)`: a mix of the real letters' vectors.",
+            "the K axis has been summed away, so its shape does not depend on the padding.",
+        ),
+    ),
+)
+
+beam_row = Blank(
+    id="beam_row",
+    question=(
+        "A batch has B = 5 words and a beam of width W = 3. A new hypothesis of word 2 has its "
+        "parent in slot 1. Words, slots and rows all count from 0. Which row of the old state "
+        "does it need?\n\n```python\nnew_row = part[______]\n```"
+    ),
+    accepted=("7",),
+    why="Words 0 and 1 own rows 0 to 5, so word 2 starts in row 6, and its slot 1 is row 7.",
+    wrong={
+        "1": "That row belongs to word 0. A slot is counted within its own word.",
+        "3": "Each earlier word takes up W rows, not one.",
+        "11": "Each earlier word takes up W rows, not B.",
+        "6": "That is slot 0 of word 2.",
+        "4": "Word 2 is the third word, so two words come before it.",
+    },
+)
+
+equal_start = Choice(
+    id="equal_start",
+    question=(
+        "Suppose that all W slots of a word started with the score 0, where we gave all but one "
+        "minus infinity. What would the search return?"
+    ),
+    options=(
+        Option(
+            "W copies of the greedy answer.",
+            "The slots are equal, so the best token wins W times, once from each. That leaves "
+            "them equal again, at every step.",
+            right=True,
+        ),
+        Option(
+            "The same W hypotheses, after one step more.",
+            "Nothing ever makes equal slots differ, so the second-best first token never gets in.",
+        ),
+        Option(
+            "The same hypotheses, with scores W times as large.",
+            "Scores add along a hypothesis, never across slots.",
+        ),
+        Option(
+            "Nothing: `topk` raises an error on a tie.",
+            "`topk` accepts ties, and returns the tied entries in some order.",
+        ),
+    ),
+)

@@ -1,0 +1,275 @@
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from tests.answers import right, wrong
+
+INF = float("inf")
+
+
+def real(x, n):
+    return (torch.arange(x.shape[-1])[None] < n[:, None])[:, None]
+
+
+def masked_softmax(x, n):
+    return F.softmax(x.masked_fill(real(x, n) == 0, -1e10), dim=-1)
+
+
+def renormalised(weights, epsilon=0.0):
+    return weights / (weights.sum(-1, keepdim=True) + epsilon)
+
+
+def additive(x, n):
+    return x + torch.zeros_like(x).masked_fill(~real(x, n), -INF)
+
+
+for answer in (
+    masked_softmax,
+    lambda x, n: torch.where(real(x, n), x, -1e4).softmax(-1),
+    lambda x, n: renormalised(x.exp() * real(x, n)),
+    lambda x, n: renormalised(x.softmax(-1) * real(x, n), 1e-13),
+    lambda x, n: (x + real(x, n).float().log()).log_softmax(-1).exp(),
+    lambda x, n: torch.stack([masked_softmax(q[:, None], n)[:, 0] for q in x.unbind(1)], 1),
+):
+    right("attention_weights")(answer)
+
+
+@wrong("attention_weights", "attention-ignores-padding")
+def masked_fill_discarded(scores, lengths):
+    scores.masked_fill(~real(scores, lengths), -INF)
+    return scores.softmax(-1)
+
+
+for mistake, answer in (
+    ("scores-masked-to-zero", lambda x, n: (x * real(x, n)).softmax(-1)),
+    ("scores-masked-to-zero", lambda x, n: x.masked_fill(~real(x, n), 1e-9).softmax(-1)),
+    ("masked-after-softmax", lambda x, n: x.softmax(-1).masked_fill(~real(x, n), 0)),
+    ("mask-inverted", lambda x, n: x.masked_fill(real(x, n), -1e10).softmax(-1)),
+    ("softmax-wrong-axis", lambda x, n: F.softmax(x.masked_fill(~real(x, n), -INF))),
+    ("mask-lacks-query-axis", lambda x, n: x.masked_fill(~real(x, n)[:, 0], -INF).softmax(-1)),
+    ("queries-masked", lambda x, n: x.masked_fill(~real(x, n)[:, 0, :, None], -INF).softmax(-1)),
+    ("length-mask-off-by-one", lambda x, n: masked_softmax(x, n + 1)),
+    ("changes-input", lambda x, n: x.masked_fill_(~real(x, n), -INF).softmax(-1)),
+    ("cuts-gradient", lambda x, n: masked_softmax(x.detach(), n)),
+    (None, lambda x, n: masked_softmax(x / 2, n)),
+):
+    wrong("attention_weights", mistake)(answer)
+
+for answer in (
+    lambda x, n: masked_softmax(x, n) * real(x, n),
+    lambda x, n: masked_softmax(x, n.clamp(min=1)) * (n > 0)[:, None, None],
+    lambda x, n: renormalised(x.exp() * real(x, n), 1e-12),
+    # masked_fill stops the NaN gradient, where adding minus infinity does not.
+    lambda x, n: x.masked_fill(~real(x, n), -INF).softmax(-1).nan_to_num(),
+):
+    right("weights_or_zeros")(answer)
+for mistake, answer in (
+    ("all-masked-row-nan", lambda x, n: additive(x, n).softmax(-1)),
+    ("all-masked-row-nan", lambda x, n: additive(x, n).softmax(-1) * real(x, n)),
+    ("all-masked-row-nan", lambda x, n: additive(x, n).softmax(-1).nan_to_num()),
+    ("all-masked-row-nan", lambda x, n: renormalised(x.exp() * real(x, n)).nan_to_num()),
+    ("empty-row-attends-to-padding", masked_softmax),
+    ("empty-row-attends-to-padding", lambda x, n: masked_softmax(x, n.clamp(min=1))),
+    ("masked-after-softmax", lambda x, n: x.softmax(-1) * real(x, n)),
+):
+    wrong("weights_or_zeros", mistake)(answer)
+
+
+def decoder_with(run):
+    class Decoder(nn.Module):
+        def __init__(self, vocab, emb, hid, layers, pad):
+            super().__init__()
+            self.output = nn.Linear(hid, vocab)
+            self.combine = nn.Linear(hid * 2, hid)
+            self.embedding = nn.Embedding(vocab, emb, padding_idx=pad)
+            self.lstm = nn.LSTM(emb, hid, layers, batch_first=True)
+
+        forward = run
+
+    return Decoder
+
+
+def usual_decoder(
+    weigh=masked_softmax,
+    score=lambda q, m: torch.bmm(q, m.permute(0, 2, 1)),
+    read=lambda lstm, x, state: lstm(x, state),
+    join=lambda q, context: torch.cat((q, context), -1),
+):
+    def forward(self, tokens, state, memory, lengths):
+        q, state = read(self.lstm, self.embedding(tokens), state)
+        weights = weigh(score(q, memory), lengths)
+        return self.output(self.combine(join(q, weights.bmm(memory))).tanh()), state, weights
+
+    return decoder_with(forward)
+
+
+@right("AttentionDecoder")
+@decoder_with
+def step_by_step(self, tokens, state, memory, lengths):
+    logits, weights = [], []
+    for column in tokens.split(1, dim=1):
+        q, state = self.lstm(self.embedding(column), state)
+        weights.append(masked_softmax((q * memory).sum(-1)[:, None], lengths))
+        context = (weights[-1].mT * memory).sum(1, keepdim=True)
+        logits.append(self.output(self.combine(torch.cat([q, context], -1)).tanh()))
+    return torch.cat(logits, 1), list(state), torch.cat(weights, 1)
+
+
+right("AttentionDecoder")(usual_decoder())
+right("AttentionDecoder")(usual_decoder(score=lambda q, m: torch.einsum("bqh,bkh->bqk", q, m)))
+for mistake, change in (
+    ("attention-ignores-padding", {"weigh": lambda x, n: F.softmax(x, -1)}),
+    ("scores-masked-to-zero", {"weigh": lambda x, n: F.softmax(x * real(x, n), -1)}),
+    ("state-not-passed", {"read": lambda lstm, x, state: lstm(x)}),
+    ("state-does-not-fit", {"read": lambda lstm, x, state: lstm(x.transpose(0, 1), state)}),
+    ("product-axes-differ", {"score": lambda q, m: q @ m}),
+    ("view-instead-of-permute", {"score": lambda q, m: q @ m.view(len(m), m.size(2), -1)}),
+    ("linear-input-size", {"join": lambda q, context: q + context}),
+    ("linear-input-size", {"join": lambda q, context: torch.cat([q, context], 1)}),
+    ("wrong-gradient", {"score": lambda q, m: q @ m.detach().mT}),
+):
+    wrong("AttentionDecoder", mistake)(usual_decoder(**change))
+
+
+def by_assignment(scores, logits, done, pad_id, never=-INF):
+    log_probs = F.log_softmax(logits, -1)
+    log_probs[done] = never
+    log_probs[..., pad_id][done] = 0
+    return log_probs + scores[..., None]
+
+
+@right("score_candidates")
+def overwrite_the_totals(scores, logits, done, pad_id):
+    totals = (logits.softmax(-1).log() + scores[:, :, None]).masked_fill(done[:, :, None], -INF)
+    totals[:, :, pad_id] = torch.where(done, scores, totals[:, :, pad_id])
+    return totals
+
+
+@wrong("score_candidates", "pad-free-for-all")
+def frees_the_whole_column(scores, logits, done, pad_id):
+    log_probs = logits.log_softmax(-1).masked_fill(done[..., None], -INF)
+    log_probs[:, :, pad_id] = 0
+    return scores[..., None] + log_probs
+
+
+@wrong("score_candidates", "finished-beam-dropped")
+def writes_to_a_copy(scores, logits, done, pad_id):
+    log_probs = logits.log_softmax(-1).masked_fill(done[..., None], -1e9)
+    log_probs[done][:, pad_id] = 0
+    return scores[..., None] + log_probs
+
+
+right("score_candidates")(by_assignment)
+right("score_candidates")(lambda *inputs: by_assignment(*inputs, never=-1e9))
+for mistake, answer in (
+    ("beam-extends-finished", lambda s, x, done, pad: s[..., None] + x.log_softmax(-1)),
+    ("finished-beam-copied", lambda s, x, d, pad: s[..., None] + x.log_softmax(2) * ~d[..., None]),
+    ("pad-id-assumed-zero", lambda s, x, done, pad: by_assignment(s, x, done, 0)),
+    ("axes-not-lined-up", lambda s, x, done, pad: s + x.log_softmax(-1)),
+):
+    wrong("score_candidates", mistake)(answer)
+
+
+@right("best_candidates")
+def sort_and_unravel(candidates):
+    scores, order = candidates.reshape(len(candidates), -1).sort(descending=True)
+    width = candidates.size(1)
+    return scores[:, :width], *torch.unravel_index(order[:, :width], candidates.shape[1:])
+
+
+def top_then(split):
+    def answer(candidates):
+        B, W, V = candidates.shape
+        scores, index = torch.topk(candidates.view(B, W * V), k=W)
+        return scores, *split(index, W, V)
+
+    return answer
+
+
+right("best_candidates")(top_then(lambda i, W, V: ((i / V).long(), i.fmod(V))))
+for mistake, answer in (
+    ("split-by-width", top_then(lambda i, W, V: (i // W, i % W))),
+    ("parents-are-fractions", top_then(lambda i, W, V: (torch.div(i, V), i % V))),
+    ("parents-and-tokens-swapped", top_then(lambda i, W, V: (i % V, i // V))),
+):
+    wrong("best_candidates", mistake)(answer)
+
+
+@right("follow_parents")
+def index_word_and_slot(state, parents):
+    B, W = parents.shape
+    words = torch.arange(B)[:, None]
+    return [part.view(B, W, *part.shape[1:])[words, parents].flatten(0, 1) for part in state]
+
+
+@right("follow_parents")
+def select_rows(state, parents):
+    rows = parents.view(-1) + torch.arange(parents.numel()) // parents.size(1) * parents.size(1)
+    return tuple(part.index_select(0, rows) for part in state)
+
+
+@wrong("follow_parents", "beam-state-not-reordered")
+def rebinds_the_loop_variable(state, parents):
+    for part in state:
+        (part,) = select_rows((part,), parents)
+    return state
+
+
+@wrong("follow_parents", "changes-input")
+def offsets_in_place(state, parents):
+    parents += torch.arange(len(parents))[:, None] * parents.size(1)
+    return tuple(part[parents.flatten()] for part in state)
+
+
+for mistake, answer in (
+    ("parents-without-offset", lambda state, p: tuple(part[p.view(-1)] for part in state)),
+    ("state-is-a-tuple", lambda state, p: state[p.flatten()]),
+):
+    wrong("follow_parents", mistake)(answer)
+
+
+def search_with(
+    score=by_assignment,
+    move_state=select_rows,
+    move_history=select_rows,
+    ended=lambda history, eos: (history == eos).any(1),
+    stop=lambda done: done.all(),
+    feed=torch.flatten,
+):
+    def search(model, source, lengths, W, max_steps, sos, eos, pad):
+        B = len(source)
+        state = model.eval().start(source.repeat_interleave(W, 0), lengths.repeat_interleave(W))
+        scores = torch.tensor([0.0] + [-1e9] * (W - 1)).repeat(B, 1)
+        tokens, done = torch.full((B, W), sos), torch.zeros(B, W, dtype=torch.bool)
+        history = torch.empty(B * W, 0, dtype=torch.long)
+        for _ in range(max_steps):
+            logits, state = model.step(feed(tokens), state)
+            totals = score(scores, logits.view(B, W, -1), done, pad)
+            scores, parents, tokens = sort_and_unravel(totals)
+            state = move_state(state, parents)
+            history = torch.cat([*move_history((history,), parents), tokens.reshape(-1, 1)], 1)
+            done = ended(history, eos).view(B, W)
+            if stop(done):
+                break
+        return history.view(B, W, -1), scores
+
+    return search
+
+
+def never_pad(scores, logits, done, pad_id):
+    banned = logits.index_fill(2, torch.tensor(pad_id), -INF)
+    return by_assignment(scores, banned, done, pad_id)
+
+
+right("beam_search")(search_with())
+right("beam_search")(search_with(stop=lambda done: False, move_state=index_word_and_slot))
+right("beam_search")(search_with(score=never_pad))
+for mistake, change in (
+    ("beam-state-not-reordered", {"move_state": lambda state, parents: state}),
+    ("beam-history-not-reordered", {"move_history": lambda state, parents: state}),
+    ("beam-extends-finished", {"score": lambda s, x, done, pad: s[..., None] + x.log_softmax(-1)}),
+    ("finished-rows-not-frozen", {"ended": lambda history, eos: history[:, -1] == eos}),
+    ("stop-on-first-eos", {"stop": lambda done: done.any()}),
+    ("rows-do-not-fit-model", {"feed": lambda tokens: tokens}),
+):
+    wrong("beam_search", mistake)(search_with(**change))
