@@ -1,0 +1,89 @@
+"""The tiny Transformer, the masks and the messages that several of these exercises share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from grader.checking.layouts import LAYOUTS
+from grader.exercises.lesson_02_padding import mask_one_by_one
+
+WIDTH = 4  # E
+
+# The three words; no row of full width; B = T = E; a batch of one.
+MODEL_LAYOUTS = (LAYOUTS[0], LAYOUTS[1], LAYOUTS[3], LAYOUTS[4])
+
+# The large epsilon stops a norm over four numbers from magnifying rounding errors.
+_LAYER: dict[str, Any] = {
+    "d_model": WIDTH,
+    "nhead": 2,
+    "dim_feedforward": 6,
+    "dropout": 0.0,
+    "activation": "gelu",
+    "layer_norm_eps": 0.1,
+    "batch_first": True,
+}
+
+
+class TinyEncoder(nn.TransformerEncoder):
+    def __init__(self) -> None:
+        super().__init__(nn.TransformerEncoderLayer(**_LAYER), num_layers=1)
+        self.requires_grad_(False)
+
+    def __repr__(self) -> str:
+        return f"nn.TransformerEncoder, {WIDTH} wide, batch-first"
+
+
+class TinyTransformer(nn.Transformer):
+    def __init__(self) -> None:
+        super().__init__(num_encoder_layers=1, num_decoder_layers=1, **_LAYER)
+        self.requires_grad_(False)
+
+    def __repr__(self) -> str:
+        return f"nn.Transformer, {WIDTH} wide, batch-first"
+
+
+def small_vectors(*shape: int) -> Tensor:
+    """From -2 to 2. Larger ones would saturate the softmax, and hide a key that leaks."""
+    return torch.rand(shape) * 4 - 2
+
+
+def padding_of(batch: Tensor, lengths: Tensor) -> Tensor:
+    """Bool `(B, T)`, True past each row's length."""
+    return ~mask_one_by_one(lengths, batch.size(1))
+
+
+def real_slots_only(result: Any, real: Tensor) -> Any:
+    """Zeroes the padded slots, where any finite number is right. A misshapen result is kept."""
+    if isinstance(result, Tensor) and result.ndim == 3 and result.shape[:2] == real.shape:
+        return result * real.unsqueeze(2)
+    return result
+
+
+PADDING_MASK_INVERTED = (
+    "key-padding-mask-inverted",
+    "a padding mask is True on the real tokens.",
+    "In earlier lessons True meant real. These layers hide a key where the mask is True, so you "
+    "hid the word and left the padding in view. Which way should your comparison point?",
+)
+MASK_OF_ZEROS_AND_ONES = (
+    "float-zero-one-mask",
+    "a mask holds the numbers 0 and 1, not True and False.",
+    "A float mask is added to the scores, and adding 1 hides nothing. An integer mask is refused. "
+    "Which dtype makes a mask hide?",
+)
+INTEGER_MASK_ERROR = r"only bool and floating types of|Expected attn_mask dtype to be bool"
+PADDING_MASK_MISSHAPEN = (
+    "padding-mask-wrong-shape",
+    "a padding mask has the wrong shape, or went into the wrong argument.",
+    "It is batch by keys, with two axes, whatever the layout. It belongs in an argument whose "
+    "name ends in `key_padding_mask`: the others take queries by keys. Did you pass it by name?",
+)
+EXTRA_AXIS_ERROR = r"expected `key_padding_mask` to be `None` or 2-D"
+WIDTH_IGNORED = (
+    "width-ignored",
+    "your padding mask stops at the longest length.",
+    "A batch can be padded wider than its longest row, and the mask needs a column for every key. "
+    "Which tensor knows the width?",
+)
+UNKNOWN_KEYWORD_ERROR = r"(forward|attention)\(\) got an unexpected keyword argument"
