@@ -129,12 +129,14 @@ pictures.grid([[3, 1, 4], [1, 5], [9, 2, 6, 5]], axes=slots, rows=words, tags=wo
 # model gives each token a list of numbers of its own, a **vector**, and adjusts those as it learns.
 #
 # The vectors are the rows of a table called an **embedding**. It has **V** rows, one for each id in
-# the vocabulary, and **E** columns. PyTorch calls these `num_embeddings` and `embedding_dim`. The
-# table is the layer's `weight`, and starts out random. We overwrite it, so that you can recognise
-# each row.
+# the vocabulary, and **E** columns.
+#
+# Models are built from **layers**, and the numbers that a layer learns are its **weights**. The
+# layer `nn.Embedding` keeps its table in `weight`. It starts out random, and we overwrite it so that
+# you can recognise each row.
 
 # %% table-build
-embedding = nn.Embedding(num_embeddings=5, embedding_dim=3)
+embedding = nn.Embedding(num_embeddings=5, embedding_dim=3)  # V and E
 
 with torch.no_grad():  # needed to set a layer's weights by hand
     for number in range(5):
@@ -164,12 +166,12 @@ pictures.side_by_side(
 # the ids, with E added at the end. The 5 does not appear in it.
 #
 # The two 0s got the same vector, and so did the two 4s. A **look-up** takes no notice of an id's
-# position or its neighbours. It is row indexing and nothing more, and it keeps our rule: a row
-# gives the same alone as in the batch.
+# position or its neighbours. It is row indexing, and it keeps our rule: a sequence gets the same
+# vectors alone as in the batch.
 
 # %% lookup-is-indexing
-print("the same as indexing:   ", torch.equal(embedding(ids), embedding.weight[ids]))
-print("the same for a row alone:", torch.equal(embedding(ids[1]), embedding(ids)[1]))
+print("the same as indexing:", torch.equal(embedding(ids), embedding.weight[ids]))
+print("the same when alone: ", torch.equal(embedding(ids[1]), embedding(ids)[1]))
 
 # %% embedded_shape-quiz
 
@@ -211,6 +213,14 @@ print("torch.tensor([])     ", torch.tensor([]).dtype)
 buffer = torch.zeros(2)
 buffer[:] = torch.tensor([1, 4])
 print("copied into zeros(2) ", buffer.dtype)
+
+# %% dtype-cure [markdown]
+# Functions that make a tensor take a `dtype` argument, so that they need not guess. A tensor that
+# already exists is converted by `.long()` or `.float()`.
+
+# %% dtype-cure-shown
+print(torch.zeros(2, dtype=torch.long))
+print(buffer.long())
 
 # %% encode_tokens-statement [markdown]
 # Turn tokens into ids that an embedding will accept. This is called **encoding** them.
@@ -345,7 +355,8 @@ grader.check("one_hot_lookup", one_hot_lookup)
 #
 # Training boils a model's output down to one number that it wants smaller, the **loss**.
 # `loss.backward()` then works out each weight's **gradient**: how fast the loss grows as that weight
-# grows. The gradients go into `weight.grad`, and a training step moves each weight against its own.
+# grows. The gradients go into `weight.grad`, and a training step moves each weight a little in
+# the direction that shrinks the loss.
 #
 # **Predict, then run.** We look up 4, 1 and 4, and use the sum of everything as a toy loss. Which
 # rows get a gradient, and do they get the same?
@@ -365,7 +376,7 @@ pictures.grid(embedding.weight.grad, marked=used, title="embedding.weight.grad",
 # ## The padding row
 #
 # To the layer, the pad id is one more id, with a vector of its own. Here is a table for our ten
-# letters, as it might come from someone else's training. `nn.Embedding.from_pretrained` makes a
+# ids, as it might come from someone else's training. `nn.Embedding.from_pretrained` makes a
 # layer out of ready numbers like these.
 
 # %% padding-row-picture
@@ -404,21 +415,22 @@ alone_and_batched(careless)
 # zero while the table learns.
 #
 # `padding_idx` does both for a new layer. The row that it names starts at zero, and look-ups send
-# that row no gradient. This batch has three slots of padding, and the other rows still get one
-# share for each use.
+# that row no gradient. Here are the gradients from our batch, with its three slots of padding. The
+# tables are drawn on their sides.
 
 # %% padding-idx-picture
+plain = nn.Embedding(10, 2)
 careful = nn.Embedding(10, 2, padding_idx=0)
-print("row 0:", careful.weight[0].tolist())
+print("careful.weight[0]:", careful.weight[0].tolist())
 
+plain(batch).sum().backward()
 careful(batch).sum().backward()
-pictures.grid(
-    careful.weight.grad.T,
-    axes=("E", "V"),
-    columns=list(letters),
-    padding=[[number == 0 for number in range(10)]] * 2,
-    sequence_axis=None,
-    title="careful.weight.grad, on its side",
+
+pad_column = [[token == "<pad>" for token in letters]] * 2
+sideways = {"axes": ("E", "V"), "columns": letters, "padding": pad_column, "sequence_axis": None}
+pictures.side_by_side(
+    pictures.grid(plain.weight.grad.T, title="plain.weight.grad", **sideways),
+    pictures.grid(careful.weight.grad.T, title="careful.weight.grad", **sideways),
 )
 
 # %% make_embedding-statement [markdown]
@@ -456,7 +468,7 @@ grader.check("make_embedding", make_embedding)
 # ## Starting from someone else's table
 #
 # Vectors that were learnt elsewhere, on far more text than you have, are called **pretrained**. We
-# should like to start from them, go on learning, and keep the padding harmless.
+# want to start from them, go on learning, and keep the padding harmless.
 #
 # **Find the bug.** This layer is told its padding row, runs, and gives the right shape. Why does
 # the batch still change the answer?
@@ -473,7 +485,7 @@ alone_and_batched(loaded)
 #
 # There are two more surprises. The loaded table is **frozen**, so that no row learns, unless you
 # pass `freeze=False`. And it is not a copy: change the layer, and you change the tensor that it
-# came from.
+# came from. A tensor's `clone()` makes a copy.
 
 # %% pretrained-surprises-shown
 original = torch.ones(2, 2)

@@ -45,7 +45,7 @@ pictures.flow(
 # %% tokenising [markdown]
 # ## From text to tokens
 #
-# Cutting text into tokens is called **tokenising**. The choice of token is a trade. Words make short
+# Cutting text into tokens is called **tokenising**. Each kind of token has a cost. Words make short
 # sequences, but need a huge vocabulary. Letters need a tiny one, but make long sequences. Large
 # language models use pieces of words, which lie in between. Batching is the same for all three.
 
@@ -71,7 +71,7 @@ print("use 0:  ", as_zero, "with the mask", [number != 0 for number in as_zero])
 
 # %% special-tokens [markdown]
 # The first turns a fox into an ox. The second makes a real step look like padding. An unknown token
-# needs an id of its own. Tokens that stand for no piece of text are called **special tokens**, and
+# needs an id of its own. Tokens that we make up for such jobs are called **special tokens**, and
 # four are common.
 #
 # | token | name | its job |
@@ -276,8 +276,8 @@ for size in (1, 3):
 
 # %% collate-bug [markdown]
 # The error has gone, and so has half of *lynx*, because *ox* is in its batch. A collate function is
-# the first code that sees several examples together, so it is the first that can break the rule. It
-# has to pad, and to report the lengths.
+# where an example first meets its neighbours, so the rule is easily broken here. It has to pad, and
+# to report the lengths.
 #
 # **Find the bug.** This one does both, and sorts the longest first, as older code does for packing.
 # All three tensors have the right shape. Two of them are wrong.
@@ -370,10 +370,11 @@ for size in (1, 2, 3):
     print(f"batch_size={size}: labels {seen.tolist()}, mean {seen.float().mean()}")
 
 # %% workers [markdown]
-# Keep `num_workers=0`, the default, in a notebook. On macOS and Windows, a worker starts as a new
-# Python program. It is sent the *names* of your data set's class and your collate function, and
-# cannot find them, because it never ran your cells. Workers pay off when an example is slow to load,
-# like a sound file. For that, move the class and the function to a `.py` file.
+# Keep `num_workers=0`, the default, in a notebook. On macOS and Windows (and on Linux from Python
+# 3.14), a worker starts as a new Python program.
+# It is sent the *names* of your data set's class and your collate function, and cannot find them,
+# because it never ran your cells. Workers pay off when an example is slow to load, like a sound
+# file. For that, move the class and the function to a `.py` file.
 
 # %% make_loader-statement [markdown]
 # Set up a loader for training or for testing.
@@ -488,10 +489,11 @@ grader.check("padding_waste", padding_waste)
 # over it. The loader takes it as `batch_sampler`, in place of `batch_size` and `shuffle`.
 
 # %% batch-sampler-shown
+print("indices by length:", sorted(range(6), key=lambda index: len(zoo[index])))
 print(list(DataLoader(zoo, batch_sampler=[[1, 0], [4, 2], [3, 5]], collate_fn=list)))
 
 # %% sorted-only [markdown]
-# That list came from sorting by length. Used for training as it stands, it has two faults. Every
+# That sampler is the sorted indices, cut into twos. For training it has two faults. Every
 # epoch ends on the longest words, so the model is tuned to those last. And each word has the same
 # partner for ever.
 #
@@ -542,10 +544,10 @@ for epoch in range(2):
 # | out | `len(sampler)` | the number of batches in an epoch |
 # | out | a loop over it | one epoch: a list of indices for each batch |
 #
-# 1. An epoch holds each index once. Every batch is full, except one for any that are left over.
+# 1. An epoch holds each index once. Every batch is full, but for one that takes any remainder.
 # 2. Each batch is a slice of all the indices sorted by length.
-# 3. In each epoch the batches come in a new random order,
-# 4. and ties in length are broken at random again.
+# 3. In each epoch the batches come in a new random order.
+# 4. In each epoch, examples of equal length are in a new random order before the slicing.
 #
 # Leave `lengths` unchanged.
 
@@ -591,8 +593,10 @@ grader.check("BucketSampler", BucketSampler)
 #
 # Now put your parts together, on 4,096 English words from Carnegie Mellon's pronouncing dictionary.
 # Each word's label is its number of sounds. The model is a one-way LSTM, read at each word's last
-# real step. One timed epoch makes the batches and runs forward and backward, but takes no training
-# step, so that every way of batching meets the same weights.
+# real step. It is an `nn.Module`, a class that holds layers: calling it runs its `forward`.
+#
+# A timed epoch makes the batches and runs forward and backward. It takes no training step, so that
+# every way of batching meets the same weights.
 
 
 # %% measure-tools
@@ -637,12 +641,14 @@ if grader.ready("WordDataset", "collate_words", "padding_waste", "BucketSampler"
 
     def collate_to_longest(examples):
         padded, lengths, labels = collate_words(examples, pad)
-        return F.pad(padded, (0, longest - padded.size(1)), value=pad), lengths, labels
+        extra = (0, longest - padded.size(1))  # columns to add on the left and on the right
+        return F.pad(padded, extra, value=pad), lengths, labels
 
+    torch.manual_seed(0)
     shuffled = torch.randperm(len(sample)).view(-1, 64).tolist()
     buckets = list(BucketSampler(sizes, 64))
     everyone = [list(range(len(sample)))]  # as wide as one batch of all the words
-    ways = {
+    ways = {  # who is padded to one width, who shares a batch, and the collate function
         "data set's longest": (everyone, shuffled, collate_to_longest),
         "batch's longest": (shuffled, shuffled, partial(collate_words, pad_id=pad)),
         "length buckets": (buckets, buckets, partial(collate_words, pad_id=pad)),
@@ -670,9 +676,10 @@ if grader.ready("WordDataset", "collate_words", "padding_waste", "BucketSampler"
     print("The loss is the same all three ways:", same)
 
 # %% measure-explained [markdown]
-# The same words and the same loss, with far fewer slots. The time falls by less than the slots do,
-# since fetching the examples and starting each operation cost the same at any width. Your machine
-# and your data will give other times, so measure before you choose.
+# The same words and the same loss, with far fewer slots. Padding to the batch's longest still
+# wastes nearly half, because among 64 random words one is nearly always long. The time need not fall
+# in step with the slots, since fetching an example costs the same at any width. Measure on your own
+# machine and data before you choose.
 #
 # Buckets have a price. A batch is no longer a fair sample of the data: short words have few sounds,
 # so whole batches pull the model one way. That is why their order must be shuffled. And results no

@@ -68,6 +68,9 @@ for mistake, answer in (
     ("nothing-to-stack", lambda ts, v: torch.stack([torch.tensor(v[t]) for t in ts])),
     ("nothing-to-stack", lambda ts, v: torch.cat([torch.tensor([v[t]]) for t in ts])),
     ("axis-of-size-one", lambda ts, v: torch.LongTensor([[v[t] for t in ts]])),
+    ("ids-too-narrow", lambda ts, v: torch.tensor([v[t] for t in ts], dtype=torch.int16)),
+    ("tokens-not-looked-up", lambda ts, v: torch.tensor(ts)),
+    ("tokens-not-looked-up", lambda ts, v: torch.tensor(v[ts])),
     ("walked-the-vocabulary", lambda ts, v: torch.tensor(list(v.values()))),
     (None, lambda ts, v: torch.LongTensor([v[t] for t in ts if v[t]])),
 ):
@@ -107,6 +110,8 @@ for mistake, answer in (
     ("one-hot-not-float", lambda t, i: (h := F.one_hot(i, len(t)), h @ t)),
     ("one-hot-not-float", lambda t, i: (h := F.one_hot(i), h @ t)),
     ("one-hot-not-float", lambda t, i: (h := F.one_hot(i, len(t)), h.float() @ t)),
+    ("product-of-two-axes-only", lambda t, i: (h := F.one_hot(i, len(t)).float(), h.mm(t))),
+    ("product-of-two-axes-only", lambda t, i: (h := F.one_hot(i, len(t)).float(), h.bmm(t))),
     ("results-swapped", lambda t, i: (t[i], F.one_hot(i, len(t)).float())),
     ("cuts-gradient", lambda t, i: (h := F.one_hot(i, len(t)).float(), h @ t.detach())),
 ):
@@ -121,6 +126,13 @@ def own_initialisation(vocabulary, size):
     return layer
 
 
+@wrong("make_embedding", None)
+def every_token_alike(vocabulary, size):
+    layer = own_initialisation(vocabulary, size)
+    layer.weight.data.ne_(0)
+    return layer
+
+
 right("make_embedding")(lambda v, e: nn.Embedding(max(v.values()) + 1, e, padding_idx=v[PAD]))
 right("make_embedding")(lambda v, e: nn.Embedding(len(v), e, v[PAD] - len(v), sparse=True))
 for mistake, answer in (
@@ -129,6 +141,7 @@ for mistake, answer in (
     ("padding-idx-not-set", lambda v, e: nn.Embedding(len(v), e)),
     ("pad-id-assumed-zero", lambda v, e: nn.Embedding(len(v), e, padding_idx=0)),
     ("pad-id-assumed-last", lambda v, e: nn.Embedding(len(v), e, padding_idx=len(v) - 1)),
+    ("vocabulary-as-size", lambda v, e: nn.Embedding(v, e, padding_idx=None)),
     ("pad-token-as-index", lambda v, e: nn.Embedding(len(v), e, padding_idx=PAD)),
     ("layer-not-returned", lambda v, e: nn.Embedding(len(v), e, v[PAD]).weight),
 ):

@@ -24,6 +24,7 @@ for mistake, answer in (
     ("unknown-token-raises", lambda t, v: between(v, [v.get(c) for c in t])),
     ("pad-shares-real-id", lambda t, v: between(v, [v.get(c, 0) for c in t])),
     ("id-zero-taken-for-unknown", lambda t, v: between(v, [v.get(c) or v[UNK] for c in t])),
+    ("special-token-misspelt", lambda t, v: between(v, [v.get(c, v["<UNK>"]) for c in t])),
     ("token-in-place-of-id", lambda t, v: between(v, [v.get(c, UNK) for c in t])),
     (
         "special-token-spelt-out",
@@ -166,6 +167,7 @@ def all_slots(n, batches):
 right("padding_waste")(lambda n, bs: (all_slots(n, bs) - sum(n)) / all_slots(n, bs))
 for mistake, answer in (
     ("real-fraction", lambda n, bs: sum(n) / all_slots(n, bs)),
+    ("list-indexed-by-list", lambda n, bs: 1 - sum(n) / sum(len(b) * max(n[b]) for b in bs)),
     ("divided-by-real-steps", lambda n, bs: all_slots(n, bs) / sum(n) - 1),
     ("padded-to-longest-of-all", lambda n, bs: 1 - sum(n) / (len(n) * max(n))),
     ("mean-of-batch-means", lambda n, bs: np.mean([count_in_real_batches(n, [b]) for b in bs])),
@@ -236,6 +238,7 @@ class ForgetsSelf(OneIterator):
 for epoch in (buckets, with_noise_in_torch, longest_first_in_numpy):
     right("BucketSampler")(sampler(epoch))
 wrong("BucketSampler", "batch-order-fixed")(buckets)
+wrong("BucketSampler", "len-not-an-int")(sampler(buckets, count=lambda n, k: len(n) / k))
 wrong("BucketSampler", "iter-returns-a-list")(sampler(buckets, start=list))
 wrong("BucketSampler", "len-not-the-batches")(sampler(buckets, count=lambda n, k: len(n) // k))
 for mistake, epoch in (

@@ -63,6 +63,9 @@ build_vocabulary = Exercise(
             "table. Is the entry there, and spelt exactly so?",
             (
                 lambda tokens: numbered(first_seen(tokens), 1),
+                lambda tokens: numbered(sorted(set(tokens)), 1),
+                lambda tokens: numbered(set(tokens), 1),
+                lambda tokens: numbered(tokens, 1),
                 lambda tokens: numbered(["<PAD>", *first_seen(tokens)]),
                 lambda tokens: numbered(["pad", *first_seen(tokens)]),
             ),

@@ -2,11 +2,12 @@
 
 import random
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_01_embedding.vocabularies import (
     PAD,
@@ -34,6 +35,14 @@ def encoded(tokens: Iterable[str], vocabulary: Vocabulary) -> Tensor:
     return torch.tensor(ids_of(tokens, vocabulary), dtype=torch.long)
 
 
+def refuse_small_integers(answer: Answer, tokens: list[str], vocabulary: Vocabulary) -> Any:
+    """The comparison treats all integer dtypes alike, and an embedding does not."""
+    ids = answer(tokens, vocabulary)
+    if isinstance(ids, Tensor) and ids.dtype in (torch.uint8, torch.int8, torch.int16):
+        raise Unusable(f"An embedding does not accept ids of dtype {ids.dtype}.")
+    return ids
+
+
 encode_tokens = Exercise(
     "encode_tokens",
     case=tokens_and_vocabulary,
@@ -42,6 +51,7 @@ encode_tokens = Exercise(
         lambda: {"tokens": [], "vocabulary": {PAD: 0, "ox": 1}},
     ),
     reference=encoded,
+    probe=refuse_small_integers,
     mistakes=(
         Mistake(
             "float-token-ids",
@@ -59,6 +69,19 @@ encode_tokens = Exercise(
             "your ids are a Python list.",
             "The values are right, but an embedding takes only a tensor.",
             ids_of,
+        ),
+        Mistake(
+            "ids-too-narrow",
+            "your ids are integers of too small a kind.",
+            "Those could not number the rows of a large table. Which dtype is usual for ids?",
+            error=r"^An embedding does not accept",
+        ),
+        Mistake(
+            "tokens-not-looked-up",
+            "you did not look the tokens up one at a time.",
+            "A tensor cannot hold text, and a dict takes one key, not a list of them. "
+            "How do you get an id for each token?",
+            error=r"too many dimensions 'str'|invalid data type 'str'|unhashable type: 'list'",
         ),
         Mistake(
             "nothing-to-stack",

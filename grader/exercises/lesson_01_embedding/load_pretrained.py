@@ -63,7 +63,7 @@ load_pretrained = Exercise(
             "pad-row-overwritten",
             "the padding row holds the loaded numbers, not zeros.",
             "`padding_idx` stops that row from learning, but loading takes every row as it comes. "
-            "Which row must you clear yourself, and is that done before or after it is copied?",
+            "Which row must you clear yourself? If you did, was it in the tensor that you loaded?",
             loaders("none", "pad none all"),
         ),
         Mistake(
@@ -116,6 +116,6 @@ load_pretrained = Exercise(
     hints=(
         "Four things must hold: a copy, a row of zeros, a row that stays so, a table that learns.",
         "`clone` copies a tensor. Clear the padding row in the copy before you make the layer.",
-        "Two arguments of `from_pretrained` do the rest. The cells above show both.",
+        "Two arguments of `from_pretrained` do the rest. The lesson names both above.",
     ),
 )

@@ -20,7 +20,12 @@ from grader.exercises.lesson_01_embedding.vocabularies import PAD, Vocabulary, v
 
 def inspect_new_layer(answer: Answer, vocabulary: Vocabulary, size: int) -> dict[str, Any]:
     table, fixed = table_and_fixed_rows(the_layer(answer(vocabulary, size)))
-    return {"shape": table.shape, "rows of zeros": zero_rows(table), "rows with no gradient": fixed}
+    return {
+        "shape": table.shape,
+        "rows of zeros": zero_rows(table),
+        "rows with no gradient": fixed,
+        "different rows": len(set(map(tuple, table.tolist()))),
+    }
 
 
 def new_layer(
@@ -87,6 +92,12 @@ make_embedding = Exercise(
             "you gave `padding_idx` the pad token, and it wants the pad id.",
             "The layer knows nothing of tokens. Which row number stands for that token?",
             error=r"'>' not supported between instances of 'str' and 'int'",
+        ),
+        Mistake(
+            "vocabulary-as-size",
+            "you gave the layer something other than an int as a size.",
+            "It needs only to know how many tokens there are.",
+            error=r"^TypeError: empty\(\)",
         ),
         Mistake(
             "table-sizes-swapped",

@@ -55,10 +55,23 @@ one_hot_lookup = Exercise(
             error=r"to have the same dtype|must have the same dtype|expected scalar type \w+ but",
         ),
         Mistake(
-            "one-hot-sized-by-columns",
-            "your one-hot vectors have E slots.",
-            "They choose a row, so they need a slot for each row. Which axis of the table is that?",
-            lambda table, ids: by_product(table, ids, table.size(1)),
+            "one-hot-not-sized-by-rows",
+            "your one-hot vectors do not have V slots.",
+            "They choose a row, so they need exactly one slot for each row of the table that you "
+            "are given. Which of its axes is that?",
+            (
+                lambda table, ids: by_product(table, ids, table.size(1)),
+                lambda table, ids: by_product(table, ids, len(table) - 1),
+                lambda table, ids: by_product(table, ids, len(table) + 1),
+                lambda table, ids: by_product(table, ids, 5),
+            ),
+            error=r"Class values must be smaller than num_classes",
+        ),
+        Mistake(
+            "product-of-two-axes-only",
+            "you used a product that does not take a `(B, T, V)` tensor and a table.",
+            "`mm` wants two axes on each side, and `bmm` three. Which product takes any number?",
+            error=r"self must be a matrix|batch2 must be a 3D tensor",
         ),
         Mistake(
             "elementwise-product",

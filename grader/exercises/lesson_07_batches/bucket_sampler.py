@@ -231,6 +231,12 @@ bucket_sampler = Exercise(
             ),
         ),
         Mistake(
+            "len-not-an-int",
+            "you used a float where Python needs an int.",
+            "`/` always gives a float, and neither `len` nor `range` takes one. Round it up.",
+            error=r"'(numpy\.)?float(64)?' object cannot be interpreted as an integer",
+        ),
+        Mistake(
             "iter-returns-a-list",
             "`__iter__` returns a list.",
             "It must give an iterator. Use `yield` for each batch, or pass the list to `iter`.",

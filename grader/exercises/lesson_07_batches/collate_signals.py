@@ -96,6 +96,7 @@ collate_signals = Exercise(
             "result the thing that you pad?",
             (
                 lambda signals, _: widened(signals),
+                lambda rows, limit: (widened(rows)[0][:limit], true_lengths(starts(rows, limit))),
                 lambda signals, limit: widened([signal[:, :limit] for signal in signals]),
                 lambda signals, limit: (widened(signals)[0], true_lengths(starts(signals, limit))),
             ),
@@ -124,6 +125,18 @@ collate_signals = Exercise(
             "These are measurements, not ids. `torch.full` with the value 0 makes integers, and "
             "whatever is copied into it is cut down to fit.",
             then(lambda padded, lengths: (padded.long(), lengths)),
+        ),
+        Mistake(
+            "long-signals-dropped",
+            "you left the long signals out.",
+            "Then the rows no longer match their labels. Keep the start of each.",
+            lambda signals, limit: widened([s for s in signals if len(s) <= limit]),
+        ),
+        Mistake(
+            "lengths-not-returned",
+            "you returned the padded batch alone.",
+            "No value marks the padding of a signal, so the lengths must travel with it.",
+            then(lambda padded, _: padded),
         ),
         Mistake(*TIME_MAJOR, then(lambda padded, lengths: (padded.transpose(0, 1), lengths))),
         Mistake(*LENGTHS_AS_LIST, then(lambda padded, lengths: (padded, lengths.tolist()))),

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_02_padding import pad_one_by_one
+from grader.exercises.lesson_02_padding import pad_one_by_one, true_lengths
 from grader.exercises.lesson_07_batches.shared import (
     FLOAT_IDS,
     LENGTHS_AFTER_PADDING,
@@ -86,7 +86,11 @@ collate_words = Exercise(
             "labels-out-of-step",
             "you sorted the words, and left the labels as they were.",
             "Each word now trains towards another word's label. Does anything here need sorting?",
-            labels_left_behind,
+            (
+                labels_left_behind,
+                lambda examples, _: labels_left_behind(examples, 0),
+                lambda examples, pad: (by_length(examples, pad)[0], *collated(examples, pad)[1:]),
+            ),
         ),
         Mistake(
             "order-not-restored",
@@ -107,7 +111,18 @@ collate_words = Exercise(
         ),
         Mistake(
             *TIME_MAJOR,
-            tuple(then(lambda x, n, y: (x.T, n, y), start) for start in (collated, zero_filled)),
+            (
+                *(then(lambda x, n, y: (x.T, n, y), start) for start in (collated, zero_filled)),
+                then(lambda x, n, y: (x.T, true_lengths(list(x.T)), y)),
+            ),
+        ),
+        Mistake(
+            "padded-on-the-left",
+            "you put the padding in front.",
+            "This exercise pads on the right, so that every row starts in column 0.",
+            lambda examples, pad_id: then(lambda x, n, y: (x.flip(1), n, y))(
+                [(ids.flip(0), label) for ids, label in examples], pad_id
+            ),
         ),
         Mistake(
             "cut-to-the-shortest",

@@ -117,7 +117,26 @@ encode_text = Exercise(
             error=r"too many dimensions 'str'|'str' object cannot be interpreted as an integer"
             r"|invalid data type 'str'",
         ),
-        Mistake(*FLOAT_IDS, lambda text, vocabulary: framed(text, vocabulary).float()),
+        Mistake(
+            "special-token-misspelt",
+            "you looked up a special token that the vocabulary does not have.",
+            "They are spelt `<sos>`, `<eos>` and `<unk>`, in small letters and with the brackets.",
+            error=r"^KeyError: '(<\w+>|(?i:sos|eos|unk))'$",
+        ),
+        Mistake(
+            "text-split-into-words",
+            "you cut the text into words.",
+            "The tokens here are characters. A loop over a string gives them one at a time.",
+            lambda text, vocabulary: framed("", vocabulary, before=(SOS, *text.split())),
+        ),
+        Mistake(
+            *FLOAT_IDS,
+            (
+                lambda text, vocabulary: framed(text, vocabulary).float(),
+                # What joining on torch.tensor([]) does.
+                lambda text, known: framed(text, known) if text else framed(text, known).float(),
+            ),
+        ),
         Mistake(*IDS_AS_LIST, lambda text, vocabulary: framed(text, vocabulary).tolist()),
     ),
     hints=(

@@ -21,7 +21,7 @@ def lengths_in_batches(layout: Layout) -> Inputs:
 
 def uneven_batches() -> Inputs:
     """Batches that differ in size, width and waste, and do not end on their longest row."""
-    return {"lengths": [3, 2, 4, 1, random.randint(6, 9)], "batches": [[0, 2, 3], [4, 1]]}
+    return {"lengths": [3, 2, 4, 1, random.choice((6, 9))], "batches": [[0, 2, 3], [4, 1]]}
 
 
 def slots(lengths: list[int], batch: list[int]) -> int:
@@ -36,9 +36,12 @@ def waste(lengths: list[int], batches: Batches) -> float:
     return padding(lengths, batches) / sum(slots(lengths, batch) for batch in batches)
 
 
+def total_width(lengths: list[int], batches: Batches) -> int:
+    return sum(max(lengths[index] for index in batch) for batch in batches)
+
+
 def every_batch_full(lengths: list[int], batches: Batches) -> float:
-    widths = sum(max(lengths[index] for index in batch) for batch in batches)
-    return 1 - sum(lengths) / (len(batches[0]) * widths)
+    return 1 - sum(lengths) / (len(batches[0]) * total_width(lengths, batches))
 
 
 padding_waste = Exercise(
@@ -82,6 +85,27 @@ padding_waste = Exercise(
             "your result is a count or a percentage.",
             "Return the padded slots as a fraction of all the slots, between 0 and 1.",
             (padding, lambda lengths, batches: 100 * waste(lengths, batches)),
+        ),
+        Mistake(
+            "waste-rounded",
+            "your fraction is rounded.",
+            "Leave rounding to whoever prints it. `//` rounds too, down to a whole number.",
+            (
+                lambda lengths, batches: round(waste(lengths, batches), 2),
+                lambda lengths, batches: int(waste(lengths, batches)),
+            ),
+        ),
+        Mistake(
+            "rows-not-counted",
+            "you counted each batch's width, but not its rows.",
+            "A batch is a rectangle, and every one of its rows is that wide.",
+            lambda lengths, batches: 1 - sum(lengths) / total_width(lengths, batches),
+        ),
+        Mistake(
+            "list-indexed-by-list",
+            "you used a whole batch as an index into a list.",
+            "A tensor allows that, but a list takes one index at a time.",
+            error=r"list indices must be integers or slices, not list",
         ),
         Mistake(
             "every-batch-assumed-full",

@@ -30,8 +30,8 @@ def distinct_labels(count: int) -> list[int]:
 FLOAT_IDS = (
     "float-token-ids",
     "your ids are floats.",
-    "An embedding takes only integers. `torch.Tensor` with a capital T, `torch.zeros` and "
-    "`torch.ones` make floats unless they are told otherwise.",
+    "An embedding takes only integers. `torch.Tensor` with a capital T makes floats, and so do "
+    "`torch.zeros` and `torch.tensor([])` unless they are given a dtype.",
 )
 IDS_AS_LIST = (
     "ids-as-list",
