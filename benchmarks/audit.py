@@ -55,7 +55,7 @@ MODELS: list[tuple[str, Callable[[bool], nn.Module], tuple[int, ...], torch.dtyp
     ("Transformer, 64 x 2", partial(Encoder, 64, 2), SHORT, torch.float32),
     ("LSTM, 512 x 2", partial(Recurrent, 512, 2), LONG, torch.float32),
     ("Transformer, 512 x 6", partial(Encoder, 512, 6), LONG, torch.float32),
-    ("Transformer, 512 x 6, bfloat16", partial(Encoder, 512, 6), LONG, torch.bfloat16),
+    ("Transformer, 256 x 4, bfloat16", partial(Encoder, 256, 4), SHORT, torch.bfloat16),
 ]
 
 

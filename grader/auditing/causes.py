@@ -182,7 +182,8 @@ def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None
     if not found and symptoms.left and not all(node.from_input for node in origin.earliest):
         return POSITIONS, origin.earliest[0]
     found = found or _first_suspect(origin.operations)
-    if symptoms.only_junk:
+    # A maximum or a loss that came out right with pad_value did so by luck.
+    if symptoms.only_junk and not (found and found[0] in (MAXIMUM, LOSS)):
         return PAD_VALUES, found[1] if found else None
     if found:
         return (SIDE if symptoms.left and found[0] is INDEX else found[0]), found[1]

@@ -23,7 +23,7 @@ _INTO_PYTHON |= {"__bool__", "__contains__", "equal"}
 _SANITY_CHECKS = {"isnan", "isinf", "isfinite"}
 _WRITING_OPERATORS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 _VALUE_TESTS = {"count_nonzero", "nonzero", "sign", "nan_to_num", "nansum", "nanmean", "one_hot"}
-_VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "cross_entropy", "nll_loss", "bincount"}
+_VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "bincount"}
 
 
 class Node:
@@ -96,8 +96,9 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 
 class Flow(TorchFunctionMode):
-    def __init__(self, padded: Any) -> None:
+    def __init__(self, padded: Any, pads: list[Any]) -> None:
         super().__init__()
+        self._pads = pads
         self.paused = False
         self.dtypes: set[torch.dtype] = set()
         self.input_reached_python = False
@@ -149,7 +150,10 @@ class Flow(TorchFunctionMode):
         learned = any(isinstance(tensor, nn.Parameter) for tensor in used)
         site, label = _site(), _label(name, args)
         tests_input = any(parent.is_raw_input for parent in parents) and (
-            made[0].dtype == torch.bool or name in _VALUE_TESTS or _has_blank_row(name, args)
+            made[0].dtype == torch.bool
+            or name in _VALUE_TESTS
+            or kwargs.get("ignore_index") in self._pads
+            or _has_blank_row(name, args)
         )
         over_time = bool(used) and self._works_over_time(name, args, kwargs, used[0], made[0])
         shuffles = name in ("__getitem__", "index_select") and self._is_shuffle(args[-1])

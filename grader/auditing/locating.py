@@ -103,7 +103,7 @@ def _time(event: Node | Mark) -> int:
 
 
 def _behind_rotation(start: Node | None, live: list[Node]) -> Node | None:
-    """The attention that follows rotary positions. A shift in those cancels there, so is no fault."""
+    """The attention that follows rotary positions, where a shift in those would cancel out."""
     if start is None or start.name != "mul":
         return None
     tables = [node.value for node in start.parents if not (node.from_input or node.learned)]

@@ -11,6 +11,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from grader.auditing.batches import Batch, Sequences
 from grader.auditing.dropout import WithoutDropout
+from grader.auditing.flow import Flow
 from grader.auditing.outputs import Tree, snapshot
 from grader.auditing.rounding import InFloat64
 from grader.auditing.state import Keeper, WriteWatch, stand_in, torch_random_state
@@ -50,7 +51,7 @@ class Runner:
     def trace(self, batch: Batch, *, in_float64: bool = False) -> Trace:
         """Run with every module's inputs and outputs recorded, and every operation."""
         padded, lengths = self.sequences.tensors(batch)
-        with Trace(self.keeper.names, batch, padded) as trace:
+        with Trace(self.keeper.names, batch, Flow(padded, self.sequences.pads)) as trace:
             modes = (InFloat64() if in_float64 else None, self.dropout, trace.flow)
             output = self._call(padded, lengths, *modes)
         trace.finish(output)

@@ -28,9 +28,9 @@ Visit = dict[tuple[Any, ...], Mark]  # one call of one module, by each tensor's 
 
 
 class Trace:
-    def __init__(self, names: dict[nn.Module, str], batch: Batch, padded: Any) -> None:
+    def __init__(self, names: dict[nn.Module, str], batch: Batch, flow: Flow) -> None:
         self.names, self.batch = names, batch
-        self.flow = Flow(padded)
+        self.flow = flow
         self.visits: dict[nn.Module, list[Visit]] = defaultdict(list)
         self.output: Tree = None
         # TorchScript takes no hooks and shows no operations.

@@ -1,49 +1,50 @@
 """Right models pass and wrong ones are located, whatever the sizes and the precision."""
 
+import audit_zoo
+import audit_zoo_hard
 import pytest
 import torch
-from audit_zoo import RIGHT, WRONG, H
 
 from grader import audit
 
-LENGTHS = {
-    "mixed": (3, 7, 1, 5),
-    "B equals T": (2, 4, 3, 4),
-    "B, T and H equal": (5, H, 2, 3, 7, 4, 6, 2),
-    "sorted": (6, 4, 2),
-    "two": (3, 5),
-    "equal": (4, 4, 4),
-    "single": (5,),
-}
-SETTINGS = [(name, torch.float32) for name in LENGTHS]
-SETTINGS += [("mixed", dtype) for dtype in (torch.float64, torch.bfloat16, torch.float16)]
-every_setting = pytest.mark.parametrize(("lengths", "dtype"), SETTINGS, ids=str)
+RIGHT = audit_zoo.RIGHT | audit_zoo_hard.RIGHT
+WRONG = audit_zoo.WRONG | audit_zoo_hard.WRONG
+MIXED = (3, 7, 1, 5)
+SETTINGS = [
+    *((MIXED, dtype) for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.float16)),
+    ((5, audit_zoo.H, 2, 3, 7, 4, 6, 2), torch.float32),  # B, T and H are equal
+    ((3, 2, 4), torch.float32),
+    ((6, 4, 2), torch.float32),
+    ((3, 5), torch.float32),
+    ((4, 4, 4), torch.float32),
+]
 
 
-def run(case, lengths, dtype):
+def reports(case):
+    """A report for each setting, each made in at most twice the passes that the trials need."""
     torch.manual_seed(0)
-    model = case.build().to(dtype).eval()
-    sequences = [
-        item.to(dtype) if torch.is_tensor(item) and item.is_floating_point() else item
-        for item in case.data(*LENGTHS[lengths])
-    ]
-    return audit(model, sequences, **case.options)
+    for lengths, dtype in SETTINGS:
+        model = case.build().to(dtype).eval()
+        sequences = [
+            item.to(dtype) if torch.is_tensor(item) and item.is_floating_point() else item
+            for item in case.data(*lengths)
+        ]
+        passes = []
+        model.register_forward_pre_hook(lambda *_, passes=passes: passes.append(None))
+        report = audit(model, sequences, **case.options)
+        assert len(passes) <= 2 * (len(sequences) + 4)
+        yield report, f"lengths {lengths}, {dtype}\n{report}"
 
 
-@every_setting
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_right_model_passes(name, lengths, dtype):
-    report = run(RIGHT[name], lengths, dtype)
-    assert report.ok, report
-    assert report.culprit is None
+def test_a_right_model_passes(name):
+    for report, told in reports(RIGHT[name]):
+        assert (report.ok, report.culprit, report.cause) == (True, None, None), told
 
 
-@every_setting
 @pytest.mark.parametrize("name", WRONG)
-def test_a_wrong_model_is_located(name, lengths, dtype):
+def test_a_wrong_model_is_located(name):
     case = WRONG[name]
-    report = run(case, lengths, dtype)
-    assert (report.verdict, report.culprit, report.cause) == ("leak", case.culprit, case.cause), (
-        report
-    )
-    assert not report.ok
+    for report, told in reports(case):
+        assert (report.ok, report.verdict) == (False, "leak"), told
+        assert (report.culprit, report.cause) == (case.culprit, case.cause), told
