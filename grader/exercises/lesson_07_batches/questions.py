@@ -76,8 +76,8 @@ wasted_fraction = Blank(
 what_buckets_change = Choice(
     id="what_buckets_change",
     question=(
-        "You switch from shuffled batches to length buckets. With the same weights and nothing random, "
-        "your model now gives *ox* a clearly different output. What does that tell you?"
+        "You switch from shuffled batches to length buckets. With the same weights and nothing "
+        "random, your model now gives *ox* a clearly different output. What does that tell you?"
     ),
     options=(
         Option(
