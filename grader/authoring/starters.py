@@ -47,7 +47,13 @@ def generate(config: Config, lesson: str, *, database: bool = False) -> dict[str
         try:
             GenerateAssignment(folders, config=config, log=log, no_database=not database).start()
         except NbGraderException as error:
-            raise UserError(f"nbgrader cannot read {lesson}: {errors.cause or error}") from None
+            cause = errors.cause or str(error)
+            if "Cannot add or remove cells" in cause:
+                cause = (
+                    "it has graded submissions, so it must keep the same answer, test and "
+                    "read-only cells. Undo that change. To drop an exercise, give it 0 points."
+                )
+            raise UserError(f"nbgrader cannot use {lesson}: {cause}") from None
         made = Path(scratch, lesson)
         files = (path for path in made.rglob("*") if path.is_file())
         return {path.relative_to(made).as_posix(): path.read_bytes() for path in files}

@@ -41,7 +41,7 @@ class Standing:
         return [name for name, score in self.scores.items() if score is None and self.points[name]]
 
 
-def standings(book: api.Gradebook, lesson: str, student: str | None = None) -> dict[str, Standing]:
+def standings(book: api.Gradebook, lesson: str) -> dict[str, Standing]:
     """By student, in three queries however large the class."""
     handed, notebook = api.SubmittedAssignment, api.SubmittedNotebook
     assignment = book.db.scalar(select(api.Assignment).filter_by(name=lesson))
@@ -50,9 +50,11 @@ def standings(book: api.Gradebook, lesson: str, student: str | None = None) -> d
     cells = {c.id: c for n in assignment.notebooks for c in (*n.grade_cells, *n.task_cells)}
     named = {c.id: c.name for n in assignment.notebooks for c in (*n.solution_cells, *n.task_cells)}
     graded = {key: (cell.name, cell.max_score) for key, cell in cells.items()}
-    chosen = select(handed.student_id).join(notebook).where(handed.assignment_id == assignment.id)
-    if student is not None:
-        chosen = chosen.where(handed.student_id == student)
+    chosen = (
+        select(handed.student_id)
+        .join(handed.notebooks)
+        .where(handed.assignment_id == assignment.id)
+    )
 
     found: dict[str, Standing] = defaultdict(Standing)
     times = chosen.add_columns(handed.timestamp, handed.extension, notebook.late_submission_penalty)
@@ -62,14 +64,16 @@ def standings(book: api.Gradebook, lesson: str, student: str | None = None) -> d
             due = assignment.duedate + extension if extension else assignment.duedate
             found[who].seconds_late = max(0, (timestamp - due).total_seconds())
     grade = api.Grade
-    grades = chosen.join(grade).add_columns(
+    grades = chosen.join(notebook.grades).add_columns(
         grade.cell_id, grade.score, grade.auto_score, grade.manual_score
     )
     for who, cell, score, automatic, manual in book.db.execute(grades):
         name, points = graded[cell]
         found[who].points[name] = points
         found[who].scores[name] = None if automatic is None and manual is None else score
-    comments = chosen.join(api.Comment).add_columns(api.Comment.cell_id, api.Comment.manual_comment)
+    comments = chosen.join(notebook.comments).add_columns(
+        api.Comment.cell_id, api.Comment.manual_comment
+    )
     for who, cell, comment in book.db.execute(comments.where(api.Comment.manual_comment != "")):
         found[who].comments[named[cell]] = comment
     return dict(found)

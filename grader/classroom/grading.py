@@ -32,7 +32,7 @@ class Summary:
     totals: list[float] = field(default_factory=list)
     points: float = 0
     awaiting: list[str] = field(default_factory=list)
-    notes: dict[str, list[str]] = field(default_factory=dict)
+    notes: dict[str, list[str]] = field(default_factory=dict)  # each note, and whom it is about
     problems: dict[str, str] = field(default_factory=dict)
 
     def count(self, student: str, standing: Standing) -> None:
@@ -167,8 +167,8 @@ class LessonGrading:
         write_feedback(course, lesson, student, result, standing)
         self.summary.graded += 1
         self.summary.count(student, standing)
-        if marked.notes:
-            self.summary.notes[student] = marked.notes
+        for note in marked.notes:
+            self.summary.notes.setdefault(note, []).append(student)
 
     def _leave_unmarked(self, student: str, error: Exception) -> None:
         """Whatever goes wrong with one submission, the others are still graded."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from grader.classroom import release as releasing
+from grader.classroom.example import write_example
 from grader.classroom.feedback import refresh_feedback
 from grader.classroom.folder import Course
 from grader.classroom.gradebook import Recorder
@@ -24,9 +25,12 @@ from grader.errors import UserError
 from grader.files import write_whole, write_zip
 
 
-def init(folder: Path, lessons: str | None) -> None:
+def init(folder: Path, lessons: str | None, example: bool) -> None:
     for line in releasing.start_course(folder, choose_lessons(lessons, lessons_in(SOLUTIONS))):
         say(line)
+    if example:
+        write_example(folder / "example")
+        say(f"A made-up class's work on 02_padding is in {folder / 'example'}.")
     say(f"{folder} is ready. Run the instructor's commands from inside it.")
 
 

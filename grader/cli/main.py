@@ -44,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     init = command("init", "instructor", "Make an nbgrader course folder, ready to grade.")
     init.add_argument("folder", type=Path, metavar="DIR")
     selection(init)
+    init.add_argument("--example", action="store_true", help="add a made-up class to try things on")
 
     release = command("release", "instructor", "Zip your version of the lessons for students.")
     selection(release)

@@ -81,9 +81,8 @@ def _summarise(lesson: str, summary: "Summary") -> None:
     mean = f" Mean {fmean(summary.totals):.1f} of {summary.points:g}." if summary.totals else ""
     counts = f"{summary.graded} graded, {summary.unchanged} unchanged"
     say(f"{lesson}: {counts}, {len(summary.problems)} with no mark.{mean}")
-    for student, notes in sorted(summary.notes.items()):
-        for note in notes:
-            say(f"  {student}: {note}")
+    for note, students in summary.notes.items():
+        say(f"  {', '.join(sorted(students))}: {note}")
     if summary.awaiting:
         say(f"  Written answers to mark in formgrader: {', '.join(sorted(summary.awaiting))}.")
     for student, cause in sorted(summary.problems.items()):

@@ -12,13 +12,14 @@ from typing import Any
 
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
+from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from grader.classroom.running.limits import Limits
 
 # What a line can raise here though it ran for the student. The rest of its cell still runs.
-_ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit)
+_ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit, UsageError)
 
 
 class Outputs:

@@ -1,0 +1,50 @@
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.courses import run
+
+
+@pytest.fixture(scope="session")
+def pristine_course(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pristine") / "course"
+    assert run(folder.parent, "init", folder, "--lessons", "00,02").status == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def new_course(pristine_course, tmp_path_factory):
+    def make():
+        return shutil.copytree(pristine_course, tmp_path_factory.mktemp("class") / "my course é")
+
+    return make
+
+
+@pytest.fixture
+def course(new_course):
+    return new_course()
+
+
+@pytest.fixture
+def shared_folder():
+    """One that other users can enter, as pytest's own are not."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        required = os.environ.get("CI") and sys.platform == "linux"
+        (pytest.fail if required else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
