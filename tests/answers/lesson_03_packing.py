@@ -128,6 +128,7 @@ def each_row_alone(lstm, x, n):
 right("run_packed")(sorting_by_hand(lambda out, _, x, o: unpack(out, x)[o.argsort()]))
 for mistake, answer in (
     ("unsorted-lengths", lambda f, x, n: unpack(f(pack_padded_sequence(x, n, True))[0], x)),
+    ("packed-as-time-major", lambda f, x, n: unpack(f(pack_padded_sequence(x, n))[0], x)),
     ("order-not-restored", sorting_by_hand(lambda out, _, x, o: unpack(out, x))),
     ("unsort-with-forward-permutation", sorting_by_hand(lambda out, _, x, o: unpack(out, x)[o])),
     ("total-length-missing", lambda f, x, n: pad_sequence(unpack_to_list(f(pack(x, n))[0]), True)),

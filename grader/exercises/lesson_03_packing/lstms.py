@@ -90,6 +90,7 @@ PACKED_AS_TIME_MAJOR = (
     "`pack_padded_sequence` does not look at the LSTM. It takes `(T, B, E)` unless told otherwise, "
     "and so cuts its sequences from your columns. Which argument gives it the layout?",
 )
+WRONG_BATCH_SIZE = r"Expected `len\(lengths\)` to be equal to batch_size"
 LENGTHS_SORTED_ALONE = (
     "lengths-sorted-alone",
     "you sorted the lengths, but not the rows.",
@@ -100,6 +101,12 @@ ORDER_NOT_RESTORED = (
     "your rows come back longest first.",
     "Row `b` must stay sequence `b`, or it no longer matches its label. If you sort by hand, undo "
     "the sort. If packing sorts for you, the results are already back in order.",
+)
+RESTORED_TWICE = (
+    "order-restored-twice",
+    "you undid a sort that had already been undone.",
+    "When packing does the sorting, the state and the unpacked outputs both come back in the "
+    "batch's order by themselves.",
 )
 SORTED_AGAIN = (
     "unsort-with-forward-permutation",

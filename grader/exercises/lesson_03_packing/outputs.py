@@ -63,6 +63,7 @@ run_packed = Exercise(
             "What did you pass to `lstm`?",
             (
                 lambda lstm, inputs, lengths: lstm(inputs)[0],
+                lambda lstm, inputs, lengths: lstm(inputs),
                 lambda lstm, inputs, lengths: lstm(inputs)[0] * is_real(inputs, lengths),
                 lambda lstm, x, n: lstm(x * is_real(x, n))[0] * is_real(x, n),
             ),
@@ -110,12 +111,37 @@ run_packed = Exercise(
                     partial(unpacked, pack=lstms.pack_as_time_major, batch_first=False)
                 ),
             ),
+            error=lstms.WRONG_BATCH_SIZE,
         ),
         Mistake(
             *lstms.ORDER_NOT_RESTORED,
             at_either_width(partial(unpacked, pack=lstms.pack_sorted_by_hand)),
         ),
         Mistake(*lstms.SORTED_AGAIN, at_either_width(sorted_again)),
+        Mistake(
+            *lstms.RESTORED_TWICE,
+            lambda lstm, x, n: unpacked(lstm, x, n)[lstms.longest_first(n).argsort()],
+        ),
+        Mistake(
+            "view-instead-of-permute",
+            "you unpacked time-major, and then reshaped to `(B, T, D*H)`.",
+            "`view` and `reshape` keep the values in the same reading order, so the rows are mixed "
+            "up. Which argument unpacks straight to batch-first?",
+            lambda f, x, n: unpacked(f, x, n, batch_first=False).reshape(*x.shape[:2], -1),
+        ),
+        Mistake(
+            "lstm-not-run",
+            "you unpacked the inputs, not the LSTM's outputs.",
+            "The LSTM leaves its input as it was, and returns a new `PackedSequence`. "
+            "Which one did you unpack?",
+            lambda lstm, inputs, lengths: inputs * is_real(inputs, lengths),
+        ),
+        Mistake(
+            "state-returned",
+            "you returned `h_n`, not the outputs.",
+            "An LSTM returns `outputs, (h_n, c_n)`. Only the first has a vector for every step.",
+            lambda lstm, inputs, lengths: lstm(lstms.pack(inputs, lengths))[1][0],
+        ),
         Mistake(
             *lstms.LENGTHS_SORTED_ALONE,
             at_either_width(partial(unpacked, pack=lstms.pack_with_lengths_sorted_alone)),

@@ -85,18 +85,16 @@ last_h_and_c = Exercise(
             only_h_restored,
         ),
         Mistake(*lstms.SORTED_AGAIN, sorted_again),
-        Mistake(
-            "order-restored-twice",
-            "you undid a sort that had already been undone.",
-            "When packing does the sorting, the LSTM puts `h_n` and `c_n` back in the batch's "
-            "order itself.",
-            restored_twice,
-        ),
+        Mistake(*lstms.RESTORED_TWICE, restored_twice),
         Mistake(
             *lstms.LENGTHS_SORTED_ALONE,
             partial(packed_state, pack=lstms.pack_with_lengths_sorted_alone),
         ),
-        Mistake(*lstms.PACKED_AS_TIME_MAJOR, partial(packed_state, pack=lstms.pack_as_time_major)),
+        Mistake(
+            *lstms.PACKED_AS_TIME_MAJOR,
+            partial(packed_state, pack=lstms.pack_as_time_major),
+            error=lstms.WRONG_BATCH_SIZE,
+        ),
         Mistake(
             "state-assumed-batch-first",
             "you kept one row of the state, and dropped the others.",

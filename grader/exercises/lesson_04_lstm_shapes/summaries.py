@@ -54,7 +54,7 @@ top_layer_summary = Exercise(
     mistakes=(
         Mistake(
             "h-n-viewed-without-transpose",
-            "you reshaped the state straight to one row an example.",
+            "you reshaped the state straight to one row for each sequence.",
             "In reading order, row 0's forward state is followed by row 1's, so each of your rows "
             "joins different sequences. Which axis must come first before you reshape?",
             (
@@ -77,9 +77,12 @@ top_layer_summary = Exercise(
         ),
         Mistake(
             "every-layer-kept",
-            "you kept every layer.",
+            "you kept the lower layers too.",
             "`h_n` has `layers*D` entries, and only D of them belong to the top layer.",
-            lambda h_n, d: joined(h_n),
+            (
+                lambda h_n, d: joined(h_n),
+                lambda h_n, d: joined(h_n[-2:]) if d == 2 else h_n.squeeze(0),
+            ),
         ),
         Mistake(
             "one-direction-only",
@@ -123,11 +126,18 @@ top_layer_summary = Exercise(
             "forward state to come first?",
             lambda h_n, d: h_n[-d:].permute(1, 2, 0).flatten(1),
         ),
-        Mistake(*BACKWARD_FIRST, lambda h_n, d: joined(h_n[-d:].flip(0))),
+        Mistake(
+            *BACKWARD_FIRST,
+            (
+                lambda h_n, d: joined(h_n[-d:].flip(0)),
+                lambda h_n, d: torch.cat([h_n[-1], h_n[-2]], 1),
+            ),
+        ),
         Mistake(
             *JOINED_WRONGLY,
             (
                 lambda h_n, d: h_n[-d:].flatten(0, 1),
+                lambda h_n, d: torch.cat([h_n[-2], h_n[-1]]),
                 lambda h_n, d: h_n[-d:],
                 lambda h_n, d: h_n[-d:].transpose(0, 1),
             ),
@@ -169,6 +179,11 @@ def split_at(outputs: Tensor, lengths: Tensor, hidden: int) -> Tensor:
     return torch.cat([step_at(outputs, lengths - 1)[:, :hidden], outputs[:, 0, hidden:]], 1)
 
 
+def as_time_major(outputs: Tensor, lengths: Tensor) -> Tensor:
+    forward, backward = outputs.chunk(2, dim=2)
+    return torch.cat([forward[lengths - 1, torch.arange(len(outputs))], backward[0]], 1)
+
+
 bidirectional_summary = Exercise(
     "bidirectional_summary",
     case=two_way_outputs,
@@ -208,6 +223,7 @@ bidirectional_summary = Exercise(
             (
                 lambda outputs, lengths: joined(halves(outputs, 0, lengths - 1)),
                 lambda outputs, lengths: joined(halves(outputs, 0, lengths - 1).flip(0)),
+                lambda outputs, lengths: joined(halves(outputs, 0, -1)),
                 lambda outputs, lengths: outputs[:, 0],
             ),
         ),
@@ -243,6 +259,12 @@ bidirectional_summary = Exercise(
                 lambda outputs, lengths: split_at(outputs, lengths, outputs.size(1) // 2),
                 lambda x, n: torch.cat([step_at(x, n - 1)[:, ::2], x[:, 0, 1::2]], 1),
             ),
+        ),
+        Mistake(
+            "batch-and-time-swapped",
+            "you used the steps to choose rows.",
+            "`outputs` is `(B, T, 2H)`: the first index picks a row and the second a step.",
+            as_time_major,
         ),
         Mistake(
             "hidden-size-is-float",
