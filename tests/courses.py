@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import itertools
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from grader.cli.main import main
 from grader.course import SOLUTIONS, STARTERS, notebook_in
 from grader.notebooks import course_answer, grading, notebook_text, read_notebook
 
+_NUMBERS = itertools.count()
 LESSON = "02_padding"
 LAST_COLUMN = "def last_real_step(outputs, lengths):\n    return outputs[:, -1]"
 
@@ -92,7 +94,7 @@ class Paper:
 
     def add(self, after, source, kind="code", **metadata):
         cell = {
-            "id": f"new{len(self.cells)}",
+            "id": f"new{next(_NUMBERS)}",
             "cell_type": kind,
             "source": source,
             "metadata": metadata,

@@ -11,6 +11,7 @@ from grader.checking import general_mistakes as general
 from grader.checking.compare import Difference, difference, printed_difference
 from grader.checking.exercise import Answer, Exercise, Mistake
 from grader.checking.observe import Outcome, run_case
+from grader.checking.plain import Foreign
 
 
 @lru_cache(maxsize=16_384)
@@ -85,7 +86,7 @@ def _by_form(
     assert found is not None
     if found.actual is None:
         return general.RETURNS_NONE
-    if not any(outcome.error for outcome in outcomes):
+    if not any(outcome.error for outcome in outcomes) and not isinstance(found.actual, Foreign):
         if not any(difference(outcomes[0].result, other.result) for other in outcomes[1:]):
             return general.IGNORES_INPUTS
         pairs = [(e.result, a.result) for e, a in zip(expected, outcomes, strict=True)]

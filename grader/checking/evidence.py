@@ -67,8 +67,8 @@ def _wrong_values(found: Difference) -> np.ndarray | None:
     return None
 
 
-def _lengths(inputs: Inputs) -> list[int] | None:
-    lengths = to_plain(inputs.get("lengths"))
+def _lengths(inputs: Inputs, name: str = "lengths") -> list[int] | None:
+    lengths = to_plain(inputs.get(name))
     return lengths.tolist() if isinstance(lengths, np.ndarray) else lengths
 
 
@@ -84,7 +84,9 @@ def _picture(
     names = axes.split() if len(axes.split()) == plain.ndim else ["axis 0", "axis 1", "axis 2"]
     batch_axis = names.index("B") if "B" in names[:2] else None
     lengths = padding = None
-    if set(names[:2]) == {"B", "T"}:
+    if set(names[:2]) == {"B", "S"}:
+        lengths = _lengths(inputs, "source_lengths") or _lengths(inputs)
+    elif set(names[:2]) == {"B", "T"}:
         lengths = _lengths(inputs)
         if lengths is None and "pad_id" in inputs and plain.dtype.kind == "i" and plain.ndim == 2:
             padding = plain == inputs["pad_id"]

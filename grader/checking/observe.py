@@ -7,7 +7,7 @@ import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, redirect_stdout
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -54,7 +54,7 @@ class Record:
     notebook_names: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
-        return to_json(asdict(self))
+        return to_json({**vars(self), "outcomes": [vars(outcome) for outcome in self.outcomes]})
 
     @classmethod
     def from_json(cls, text: str) -> "Record":

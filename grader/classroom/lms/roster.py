@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.classroom.lms.tables import Table, cell, read_table
+from grader.classroom.lms.tables import Table, cell, read_number, read_table
 from grader.errors import UserError
 
 
@@ -28,13 +28,15 @@ def participant_number(row: list[str]) -> str:
 
 
 def is_moodle(table: Table) -> bool:
-    own_list = table.column("id", "student_id") == 0 or table.column("username") == 0
-    return not own_list and len(table.headings) > 3 and all(map(participant_number, table.body))
+    """In another language, its many columns tell it from a list of ids such as student1."""
+    headed = table.column("Identifier") == 0 or len(table.headings) >= 7
+    return headed and all(map(participant_number, table.body))
 
 
 def moodle_person(row: list[str]) -> Person:
     email = next((c.strip() for c in row[1:] if re.fullmatch(r"[^@\s]+@[^@\s]+", c.strip())), "")
-    return Person(name=cell(row, 1), email=email, lms_id=participant_number(row))
+    name = cell(row, 1) if read_number(cell(row, 1)) is None else ""
+    return Person(name=name, email=email, lms_id=participant_number(row))
 
 
 def name_key(name: str) -> str:

@@ -1,0 +1,119 @@
+"""The package works away from the checkout, and run.py recovers from an interrupted set-up."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+
+from grader.course import SHIPPED, STARTERS, lessons_in
+
+USE = """
+import sys
+from unittest import mock
+import grader
+from grader.cli.main import main
+assert grader.__file__.startswith(sys.argv[1]), grader.__file__
+with mock.patch("jupyterlab.labapp.LabApp.launch_instance"):
+    sys.exit(main(["init", "course", "--lessons", "00"]) or main(["start"]))
+"""
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_installed_from_a_git_url_it_carries_the_lessons(tmp_path):
+    """pip builds a wheel from the clone, so this tries the wheel too."""
+    origin, site = tmp_path / "origin", tmp_path / "site packages"
+    for folder in ("grader", "lessons", "solutions"):
+        shutil.copytree(SHIPPED / folder, origin / folder)
+    for name in ("pyproject.toml", "README.md", "LICENSE", "nbgrader_config.py", ".gitignore"):
+        shutil.copy(SHIPPED / name, origin)
+    git = ["git", "-C", origin, "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+        subprocess.run([*git, *command], check=True)
+    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-compile", "--quiet"]
+    url = f"git+{origin.as_uri()}"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, "--target", site, url], check=True
+    )
+
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    subprocess.run([sys.executable, "-c", USE, site], cwd=tmp_path, env=environment, check=True)
+    assert lessons_in(tmp_path / "work") == lessons_in(STARTERS)
+    assert (
+        lessons_in(tmp_path / "course/solutions")
+        == lessons_in(tmp_path / "course/lessons")
+        == ["00_start"]
+    )
+    assert (tmp_path / "course/gradebook.db").is_file()
+
+
+@pytest.fixture
+def script(tmp_path):
+    """A copy of run.py whose pip and venv only record what they are asked."""
+    for name in ("run.py", "pyproject.toml", "tested-versions.txt"):
+        shutil.copy(SHIPPED / name, tmp_path)
+    spec = importlib.util.spec_from_file_location("run", tmp_path / "run.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+    def create(*_, **__):
+        module.PYTHON.parent.mkdir(parents=True)
+        module.PYTHON.touch()
+
+    module.venv, module.pip_install = mock.Mock(create=create), mock.Mock()
+    module.pip_settings = lambda: "" if module.PYTHON.exists() else None
+    return module
+
+
+def test_an_interrupted_set_up_starts_again_from_nothing(script):
+    script.pip_install.side_effect = KeyboardInterrupt
+    with pytest.raises(SystemExit, match="Run this again"):
+        script.main([])
+    (script.VENV / "half of torch").touch()
+
+    script.pip_install = mock.Mock()
+    script.set_up(with_tests=False)
+    assert not (script.VENV / "half of torch").exists()
+    assert script.pip_install.call_args_list[0].args[0] == "torch==2.13.0"
+
+
+def test_set_up_runs_only_when_something_is_missing_or_stale(script):
+    def installs(with_tests):
+        script.pip_install.reset_mock()
+        script.set_up(with_tests)
+        return script.pip_install.called
+
+    assert [installs(tests) for tests in (False, False, True, False, True)] == [
+        True,
+        False,
+        True,
+        False,
+        False,
+    ]
+    (script.ROOT / "tested-versions.txt").write_text("numpy==1")
+    assert installs(False)
+
+
+@pytest.mark.parametrize(
+    ("system", "settings", "gpu", "cpu_index"),
+    [
+        ("Linux", "", None, True),
+        ("Linux", "", "smi", False),
+        ("Linux", "global.index-url='x'", None, False),
+        ("Darwin", "", None, False),
+    ],
+)
+def test_where_torch_comes_from(script, system, settings, gpu, cpu_index):
+    with (
+        mock.patch("platform.system", return_value=system),
+        mock.patch("shutil.which", return_value=gpu),
+    ):
+        assert (script.TORCH_CPU_INDEX in script.torch_source(settings)) == cpu_index
+
+
+def test_a_platform_without_pytorch_is_explained(script):
+    with mock.patch.multiple("platform", system=lambda: "Darwin", machine=lambda: "x86_64"):
+        assert "Intel Macs" in script.platform_problem()
