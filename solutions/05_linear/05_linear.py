@@ -23,7 +23,7 @@ from grader import pictures
 #
 # An LSTM gives H numbers at each step. We usually want a choice there instead: which letter comes
 # next, or whether this word is a noun. The possible answers are called **classes**, and **V** is
-# how many there are.
+# how many there are. When the choice is the next token, the classes are the vocabulary.
 #
 # `nn.Linear(H, V)` gives each class a score. It holds a `weight` with one row for each class, and a
 # `bias` with one number for each. We set them by hand, with H = 2 and V = 3.
@@ -130,8 +130,6 @@ grader.check("linear_by_hand", linear_by_hand)
 # the first row, then all of the second. We show it on the ids.
 
 # %% flatten-picture
-flat = ids.flatten(0, 1)  # (B * T,)
-
 # For the pictures: each slot's letter, and the word that it belongs to (-1 for padding).
 letters = "_oydgxnael"
 owner = torch.where(ids == 0, -1, torch.arange(3).unsqueeze(1))  # (B, T)
@@ -157,9 +155,9 @@ pictures.side_by_side(
 
 # %% unflatten-picture
 pictures.side_by_side(
-    traced(lambda x: x.flatten().unflatten(0, (3, 4)), "flat.unflatten(0, (3, 4))", ("B", "T")),
+    traced(lambda x: x.flatten().unflatten(0, (3, 4)), "Unflattened to (3, 4)", ("B", "T")),
     traced(
-        lambda x: x.flatten().unflatten(0, (4, 3)), "flat.unflatten(0, (4, 3))", ("rows", "columns")
+        lambda x: x.flatten().unflatten(0, (4, 3)), "Unflattened to (4, 3)", ("rows", "columns")
     ),
 )
 
@@ -282,7 +280,7 @@ pictures.side_by_side(
     traced(lambda x: x.T, "1. time-major", ("T", "B")),
     traced(lambda x: x.T.flatten(), "2. flattened", ("T × B",)),
     traced(
-        lambda x: x.T.reshape(3, 4), "3. viewed as (B, T): every row mixes the words", ("B", "T")
+        lambda x: x.T.reshape(3, 4), "3. viewed as (B, T)", ("B", "T")
     ),
 )
 
@@ -296,10 +294,12 @@ slots = torch.arange(160).view(20, 8)  # (T, B)
 in_place = slots.view(8, 20) == slots.transpose(0, 1)  # (B, T)
 print(in_place.sum().item(), "of 160, at", in_place.nonzero().tolist())
 
+# %% reshape-bug-cost [markdown]
+# Only the first and the last. Nothing raises an error, so a model like this can be trained for
+# days, with almost every step's logits judged against some other step's right answer.
+
 # %% project_time_major-statement [markdown]
-# Only the first and the last. Nothing raises an error, so a model like this trains, and learns
-# little. Write the projection properly. For one sequence `b`, the specification is
-# `linear(outputs[:, b])`.
+# Write the projection properly. For one sequence `b`, the specification is `linear(outputs[:, b])`.
 #
 # | | | |
 # |---|---|---|
@@ -351,9 +351,12 @@ pictures.side_by_side(
     pictures.grid(viewed, marked=misplaced, title="steps.view(2, 3, 2)", **grouped),
 )
 
-# %% split_groups-statement [markdown]
+# %% same-bug [markdown]
 # It is the same bug: G began behind T and has to end in front of it, and no reshape can take it
-# there. Do it properly for a batch. Group `g` is the slice `outputs[:, :, g * H : (g + 1) * H]`.
+# there.
+
+# %% split_groups-statement [markdown]
+# Split a batch into its groups. Group `g` is the slice `outputs[:, :, g * H : (g + 1) * H]`.
 #
 # | | | |
 # |---|---|---|

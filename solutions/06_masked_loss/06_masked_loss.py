@@ -466,9 +466,12 @@ for reduction in ("mean", "sum"):
     loss = F.cross_entropy(logits[1], nothing, ignore_index=10, reduction=reduction)
     print(f"{reduction:5}", loss)
 
-# %% safe_masked_loss-statement [markdown]
+# %% nan [markdown]
 # 0 / 0 is **NaN**, "not a number", and any sum that it joins is NaN too: one such batch spoils the
-# epoch's figure. Write a `masked_loss` that copes with both edges.
+# epoch's figure.
+
+# %% safe_masked_loss-statement [markdown]
+# Write a `masked_loss` that copes with both edges.
 #
 # | | | |
 # |---|---|---|
