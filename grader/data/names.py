@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from grader.data.split import is_held_out
+from grader.errors import UserError
 
 DINOSAURS = Path(__file__).with_name("dinosaurs.txt")
 HELD_OUT_PERCENT = 10
@@ -14,7 +15,7 @@ _COLUMN_MARKS = {"\t": "a tab", ",": "a comma", ";": "a semicolon", '"': "a doub
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and Indic scripts
 
 
-class NamesError(ValueError):
+class NamesError(UserError):
     """A list of names that cannot be used. The message names the cause and the cure."""
 
 
