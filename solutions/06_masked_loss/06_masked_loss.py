@@ -235,6 +235,18 @@ print(f"third:  {((losses * real).sum(dim=1) / lengths).mean():.2f}")
 # The third is free of padding, but answers another question. It gives each *word* one vote, so a
 # letter of *ox* counts twice as much as a letter of *lynx*. This course gives each *token* one
 # vote, as `ignore_index` does: **the total over real tokens, divided by their number.**
+#
+# One way to get both right is to index with the mask. That keeps the slots where it is True, in one
+# flat line, so a plain mean has nothing else to count.
+
+# %% bool-index
+pictures.grid(
+    losses[real],
+    axes=("N",),
+    owners=real.nonzero()[:, 0],
+    title="losses[real]",
+    note=f"Their mean is {losses[real].mean():.2f}.",
+)
 
 # %% masked_loss-statement [markdown]
 # Return the mean cross-entropy over the real tokens of a batch.
@@ -327,7 +339,7 @@ def token_accuracy(logits, targets, pad_id):
     """The fraction of real targets that the model gets right."""
     ### BEGIN SOLUTION
     correct = logits.argmax(dim=2) == targets  # (B, T)
-    return correct[targets != pad_id].float().mean().item()  # a bool index keeps what is True
+    return correct[targets != pad_id].float().mean().item()
     ### END SOLUTION
 
 
@@ -444,7 +456,7 @@ grader.check("epoch_loss", epoch_loss)
 #
 # **The pad id need not be a class.** A model should never predict padding, so it needs no logit for
 # it. Targets are often padded with V, or with −100, which is the default of `ignore_index`.
-# `ignore_index` skips such a target without looking it up. Masking afterwards comes too late.
+# An ignored target is skipped without being looked up. Masking afterwards comes too late.
 
 # %% outside-error
 ox_targets = torch.tensor([1, 5, 10, 10])  # the classes are 0 to 9
@@ -495,7 +507,7 @@ def safe_masked_loss(logits, targets, pad_id):
 
 # %% safe_masked_loss-example
 print(f"{safe_masked_loss(logits, targets.masked_fill(~real, 10), pad_id=10):.2f}")
-print(safe_masked_loss(logits, torch.full((3, 4), 10), pad_id=10) == 0)
+print(f"{safe_masked_loss(logits, torch.full((3, 4), 10), pad_id=10):.2f}")  # padding alone
 
 # %% safe_masked_loss-check
 grader.check("safe_masked_loss", safe_masked_loss)

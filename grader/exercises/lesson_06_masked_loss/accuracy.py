@@ -41,9 +41,8 @@ def from_hits(combine: Answer) -> Answer:
     return lambda x, y, pad_id: combine((x.argmax(2) == y).float(), y != pad_id)
 
 
-def masked_by_guess(logits: Tensor, targets: Tensor, pad_id: int) -> Tensor:
-    guesses = logits.argmax(2)
-    return (guesses == targets)[guesses != pad_id].float().mean()
+def among(kept: Tensor, logits: Tensor, targets: Tensor) -> Tensor:
+    return (logits.argmax(2) == targets)[kept].float().mean()
 
 
 token_accuracy = Exercise(
@@ -78,14 +77,17 @@ token_accuracy = Exercise(
             "you left out the slots where the model chose `pad_id`.",
             "Choosing it for a real token is a miss, and must count as one. "
             "Which tensor knows where the padding is?",
-            masked_by_guess,
+            (
+                lambda x, y, p: among(x.argmax(2) != p, x, y),
+                lambda x, y, p: among((x.argmax(2) != p) & (y != p), x, y),
+            ),
         ),
         Mistake(
             *common.MEAN_OF_ROWS,
             from_hits(lambda hits, real: ((hits * real).sum(1) / real.sum(1)).mean()),
         ),
         Mistake(*common.MASK_INVERTED, from_hits(lambda hits, real: hits[~real].mean())),
-        Mistake(*common.PAD_IS_ZERO, lambda x, y, p: (x.argmax(2) == y)[y != 0].float().mean()),
+        Mistake(*common.PAD_IS_ZERO, lambda x, y, p: among(y != 0, x, y)),
         Mistake(
             "accuracy-not-a-fraction",
             "you returned a count or a percentage.",
