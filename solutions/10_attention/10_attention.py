@@ -31,7 +31,7 @@ from grader.training import encode_words, evaluate, train, transcribe, word_batc
 # Lesson 09's decoder sees a word once, squeezed into one state. Yet the encoder also made a vector
 # for every letter, and we threw those away. This time we keep them, and call them the **memory**.
 #
-# Here is a made-up memory for the three words, with H = 2. As the encoder does, it holds zeros in
+# Here is a made-up memory for the three words, with H = 2. Like the real one, it holds zeros in
 # the padding.
 
 # %% three-words
@@ -43,8 +43,8 @@ letters = ["dog_", "ox__", "lynx"]
 memory = torch.tensor(
     [
         [[2.0, 1], [1, 0], [0, 2], [0, 0]],
-        [[1.0, 0], [0, 1], [0, 0], [0, 0]],
-        [[1.0, 1], [2, 0], [0, 2], [0, 1]],
+        [[1.0, 0], [1, 2], [0, 0], [0, 0]],
+        [[1.0, 1], [2, 0], [0, 2], [1, 2]],
     ]
 )  # (B, S, H)
 
@@ -53,7 +53,7 @@ pictures.grid(
 )
 
 # %% one-query [markdown]
-# To say the `K` of *ox*, the decoder needs the *x*. It asks with a vector of its own, the **query**,
+# To finish saying *ox*, the decoder needs the *x*. It asks with a vector of its own, the **query**,
 # and gets an answer in three steps:
 #
 # 1. Each letter gets a **score**: its vector and the query, multiplied entry by entry and added up.
@@ -77,11 +77,11 @@ pictures.side_by_side(
 )
 
 # %% attention-defined [markdown]
-# The context is close to `[0, 1]`, the vector of *x*. This soft look-up is **attention**. The vectors
+# The context is close to `[1, 2]`, the vector of *x*. This soft look-up is **attention**. The vectors
 # that get scored are called **keys**, and those that get mixed are **values**. Here the memory is both.
 #
 # In a batch, each word has **Q** queries, one for each decoder step, and **K** keys, one for each slot
-# of the source. `@` multiplies the last two axes, separately for each row of the batch.
+# of the source. They are lesson 09's T and S. `@` multiplies the last two axes, separately for each row of the batch.
 #
 # **Predict, then run.** The padded keys are all zeros. Does *ox* still get the weights 0.12 and 0.88?
 
@@ -154,7 +154,8 @@ pictures.grid(
 # | in | `lengths` | an integer tensor `(B,)`, in any order: each row's real keys, from 1 to K |
 # | out | | floats `(B, Q, K)`: for each query, a softmax over the real keys, and 0 at the others |
 #
-# K may be more than the longest length. Leave the inputs unchanged, and let gradients through.
+# K may be more than the longest length. Leave the inputs unchanged, and let gradients through. Make new
+# tensors on `scores.device`, here and in the later exercises, so that your code runs on a GPU too.
 
 
 # %% attention_weights-answer
@@ -410,14 +411,15 @@ class AttentionSeq2Seq(nn.Module):
 
 
 # %% training [markdown]
-# The data and the held-out words are lesson 09's too. The state no longer has to hold the whole word, so
-# a smaller one will do. This takes about a minute.
+# The data is Carnegie Mellon University's dictionary again, with the same words held out. The state no
+# longer has to hold the whole word, so a smaller one will do. This takes about a minute.
 
 # %% train tags=["nbval-ignore-output"]
 results = {}
 
 if grader.ready("AttentionDecoder"):
     training, held_out = load_pronunciations()
+    thousand = list(held_out)[:2000:2]  # for the comparisons below
 
     torch.manual_seed(0)
     sizes = {"embedding_size": 32, "hidden_size": 128, "num_layers": 1, "pad_id": PAD}
@@ -432,7 +434,7 @@ if grader.ready("AttentionDecoder"):
 
     means = torch.tensor(losses).view(-1, 20).mean(dim=1).tolist()
     steps = range(20, len(losses) + 1, 20)
-    pictures.show(pictures.curve({"training loss": means}, x=steps, title="Loss, over 20 steps"))
+    pictures.show(pictures.curve({"training loss": means}, x=steps, title="Means of 20 steps"))
 
 # %% score tags=["nbval-ignore-output"]
 if grader.ready("AttentionDecoder"):
@@ -498,41 +500,39 @@ class Unmasked(AttentionSeq2Seq):
 
 
 if grader.ready("AttentionDecoder"):
-    thousand = list(held_out)[:2000:2]
     masked = transcribe(model, greedy_decode, thousand, batch_size=1000)
-    unmasked = transcribe(Unmasked(encoder, decoder), greedy_decode, thousand, batch_size=1000)
+    careless = Unmasked(encoder, decoder).eval()
+    unmasked = transcribe(careless, greedy_decode, thousand, batch_size=1000)
     changed = sum(right != wrong for right, wrong in zip(masked, unmasked, strict=True))
     print(f"Without the mask, {changed} of the 1,000 pronunciations change.")
 
 # %% greedy-is-short-sighted [markdown]
-# Most answers survive, so a glance at a few would not reveal the bug. Comparing a word alone with the same
-# word in a batch does.
+# Most answers survive, so a glance at a few would not reveal the bug. A better test compares the logits
+# of a word alone and in a batch, as the example of `AttentionDecoder` did.
 #
 # ## Part 2: beam search
 #
-# Greedy decoding takes the likeliest next token and never looks back. To see what that can cost, here is a
+# Greedy decoding takes the likeliest next token and never reconsiders. To see what that can cost, here is a
 # toy model that needs no training. It has `start` and `step`, and five ids: PAD, SOS, EOS, and two sounds,
-# A = 3 and B = 4. It reads its probabilities from a table.
+# X = 3 and Y = 4. It reads its probabilities from a table.
 
 # %% toy-table
 toy = ToyModel()
-names = ["PAD", "SOS", "EOS", "A", "B"]
+names = ["PAD", "SOS", "EOS", "X", "Y"]
 
 
-def draw_script(word):
-    script = {**TOY_SCRIPTS[tuple(source[word, : lengths[word]].tolist())]}
-    script["other"] = TOY_OTHERWISE
+def draw_script(word, script):
     return pictures.grid(
-        list(script.values()),
+        [*script.values(), TOY_OTHERWISE],
         axes=("said so far", "next"),
-        rows=[" ".join(said) if said.isupper() else said or "nothing" for said in script],
+        rows=[" ".join(said) or "nothing" for said in script] + ["anything else"],
         columns=names[2:],
-        owners=[[word] * 3] * len(script),
+        owners=[[word] * 3] * (len(script) + 1),
         title=words[word],
     )
 
 
-pictures.side_by_side(*map(draw_script, range(3)))
+pictures.side_by_side(*map(draw_script, range(3), TOY_SCRIPTS.values()))
 
 # %% greedy-predict [markdown]
 # The probability of a whole answer is the product of its tokens' probabilities.
@@ -541,18 +541,18 @@ pictures.side_by_side(*map(draw_script, range(3)))
 # decoding say, and with what probability? Can you find a likelier answer?
 
 # %% greedy-on-toy
-print("Greedy:", [names[i] for i in greedy_decode(toy, source[:1], lengths[:1])[0]])
-print(f"A A EOS has the probability 0.5 * 0.4 * 0.8 = {0.5 * 0.4 * 0.8:.2f}")
-print(f"B EOS   has the probability 0.4 * 0.9       = {0.4 * 0.9:.2f}")
+print(*(names[i] for i in greedy_decode(toy, source[:1], lengths[:1])[0]))
 
 # %% beam-defined [markdown]
-# The best answer starts with the second-best token. **Beam search** allows for that by keeping the **W**
-# best beginnings. Each is a **hypothesis**, together they are the **beam**, and W is its **width**.
+# That has the probability 0.5 × 0.4 × 0.8 = 0.16. But `Y EOS`, which starts with the second-best token, has
+# 0.4 × 0.9 = 0.36.
+#
+# **Beam search** allows for that by keeping the **W** best beginnings. Each is a **hypothesis**, together they are the **beam**, and W is its **width**.
 #
 # At each step, every hypothesis is extended by every token. Of these **candidates**, the best W survive.
 # One that has said EOS is not extended, but it still competes.
 #
-# A long product of probabilities would round to 0. So from here on a **score** is a sum of their logs,
+# A long product of probabilities would round to 0. So a hypothesis's **score** is the sum of their logs,
 # which `log_softmax` gives. This version, for one word, is our specification.
 
 
@@ -575,6 +575,7 @@ def search_alone(model, ids, width, max_steps=30):
     return [(score, tokens[1:]) for score, tokens, _ in beam]
 
 
+# %% beam-steps
 def draw_beam(word, steps):
     beam = search_alone(toy, source[word, : lengths[word]], width=2, max_steps=steps)
     return pictures.grid(
@@ -589,8 +590,8 @@ def draw_beam(word, steps):
 pictures.side_by_side(*(draw_beam(0, steps) for steps in (1, 2, 3)))
 
 # %% beam-read [markdown]
-# Scores are negative, and closer to 0 is better: −1.02 is the log of 0.36. In the second step `B EOS`
-# overtakes, and in the third it waits while `A A` finishes.
+# Scores are negative, and closer to 0 is better: −1.02 is the log of 0.36. In the second step `Y EOS`
+# overtakes, and in the third it waits while `X X` finishes.
 #
 # ## Every word's beam at once
 #
@@ -632,14 +633,14 @@ pictures.flow(
 # ### 1. Score the candidates
 #
 # A candidate's score is its hypothesis's score plus the new token's log-probability. But in a batch every
-# row takes every step, finished or not. Here is the third step for *dog*, where `B EOS` has ended.
+# row takes every step, finished or not. Here is the third step for *dog*, where `Y EOS` has ended.
 
 # %% scoring-damage
-before = torch.tensor([[0.36], [0.2]]).log()  # (W, 1): the scores of B EOS and A A
+before = torch.tensor([[0.36], [0.2]]).log()  # (W, 1): the scores of Y EOS and X X
 after = before + torch.tensor([[0, 0, 0.7, 0.2, 0.1], [0, 0, 0.8, 0.15, 0.05]]).log()  # (W, V)
 wanted = [[before[0].item()] + [-torch.inf] * 4, after[1]]
 
-beam_of_dog = {"axes": ("W", "V"), "rows": ["B EOS", "A A"], "columns": names}
+beam_of_dog = {"axes": ("W", "V"), "rows": ["Y EOS", "X X"], "columns": names}
 beam_of_dog["owners"] = [[0] * 5] * 2
 pictures.side_by_side(
     pictures.grid(after, marked=[(0, 2)], title="Extending every row", **beam_of_dog),
@@ -647,7 +648,7 @@ pictures.side_by_side(
 )
 
 # %% score_candidates-statement [markdown]
-# Extended, `B EOS` says a second EOS, and its score falls from −1.02 to −1.38. It would go on falling for
+# Extended, `Y EOS` says a second EOS, and its score falls from −1.02 to −1.38. It would go on falling for
 # as long as any other word kept the loop running. So a finished hypothesis gets exactly one way on: PAD, at
 # no cost. One, because several free copies would crowd the others out of the beam.
 #
@@ -700,7 +701,7 @@ pictures.grid(
     line,
     axes=("W × V",),
     owners=[0] * 10,
-    tags=[f"{parent} {name}" for parent in "AB" for name in names],
+    tags=[f"{parent} {name}" for parent in "XY" for name in names],
     marked=[(0, position) for position in positions],
     title="The candidates of dog: five from slot 0, then five from slot 1",
 )
@@ -808,9 +809,9 @@ grader.check("follow_parents", follow_parents)
 # Two things remain. The search begins with one hypothesis, not W. So slot 0 starts with the score 0, and the
 # spare slots with minus infinity, which lets none of their candidates win.
 #
-# And the tokens said so far, the **history**, belong to a hypothesis just as its state does. They move to the
-# new slot first, and then the new token is added. Step through the whole search. *lynx* has a finished
-# hypothesis that changes slot, and the others wait for it with PAD.
+# And the tokens so far, the **history**, belong to a hypothesis just as its state does. They move to the
+# new slot first, and then the new token is added. Step through the whole search. Finished hypotheses
+# wait with PAD, and in the fourth step one of *lynx*'s changes slot.
 
 # %% search-slider tags=["nbval-ignore-output"]
 frames = []
@@ -838,7 +839,7 @@ pictures.slider(frames)
 #
 # 1. Call `model.step`, and view its logits as `(B, W, V)`.
 # 2. Find the new `scores`, `parents` and `tokens`, with your `score_candidates` and `best_candidates`.
-# 3. Move the new state with your `follow_parents`. Move `history` too.
+# 3. Move the new state with your `follow_parents`. Move `history` too, as a tuple of one, `(history,)`.
 # 4. Add the tokens to `history`, as a new column.
 # 5. Set `done`: True for each hypothesis with an EOS anywhere in its history. Stop if all are done.
 #
@@ -867,7 +868,7 @@ def beam_search(
     scores[:, 0] = 0.0
     tokens = torch.full((batch, width), sos_id, device=device)  # (B, W); step takes (B * W,)
     done = torch.zeros(batch, width, dtype=torch.bool, device=device)  # (B, W)
-    history = torch.zeros(batch * width, 0, dtype=torch.long, device=device)  # no columns yet
+    history = tokens.view(-1, 1).clone()  # (B * W, 1): SOS, and then a column for each step
 
     ### BEGIN SOLUTION
     # The three earlier functions are written out here, so that this answer stands alone.
@@ -890,13 +891,13 @@ def beam_search(
         rows = (first_rows + parents).flatten()  # (B * W,)
         state, history = tuple(part[rows] for part in state), history[rows]
 
-        history = torch.cat([history, tokens.view(-1, 1)], dim=1)  # (B * W, steps so far)
+        history = torch.cat([history, tokens.view(-1, 1)], dim=1)  # (B * W, 1 + steps)
         done = (history == eos_id).any(dim=1).view(batch, width)
         if done.all():
             break
     ### END SOLUTION
 
-    return history.view(batch, width, -1), scores
+    return history[:, 1:].reshape(batch, width, -1), scores
 
 
 # %% beam_search-example
@@ -944,11 +945,11 @@ if grader.ready("AttentionDecoder", "beam_search"):
     print("Width 3:", beam_rates)
 
 # %% race [markdown]
-# The gain is small. Beam search finds answers that the *model* thinks likelier, and where the model is
+# The gain is small. Beam search looks for answers that the *model* thinks likelier, and where the model is
 # wrong, searching harder cannot help. Also, every token lowers a score, so the search leans towards short
 # answers. For long outputs, such as sentences, it is usual to divide each score by its length at the end.
 #
-# Last, the rule. We decode 1,000 words in batches and one at a time, and put every tenth through
+# Last, the rule: batching must not change the answer. We decode 1,000 words in batches and one at a time, and put every tenth through
 # `search_alone` as well.
 
 # %% race-timing tags=["nbval-ignore-output"]
@@ -991,7 +992,8 @@ if grader.ready("AttentionDecoder", "beam_search"):
 # %% explain_beam_offset-written [markdown]
 # A colleague's beam search passes two tests: with width 1 it equals greedy decoding on one sentence, and with
 # width 5 it equals a slow reference on one sentence. In batches, the first translation is good, and the others
-# drift into words from the first. What is the likely bug? Why did both tests miss it, and which would not?
+# drift into words from the first. What is the likely bug? Why did both tests miss it, and what test
+# would show it?
 #
 # ### BEGIN SOLUTION
 # The state is reordered by the parents' slot numbers, with no offset for the sentence. Those run from 0 to

@@ -273,3 +273,14 @@ for mistake, change in (
     ("rows-do-not-fit-model", {"feed": lambda tokens: tokens}),
 ):
     wrong("beam_search", mistake)(search_with(**change))
+wrong("beam_search", "history-is-a-tuple")(
+    search_with(move_history=lambda state, parents: [select_rows(state, parents)])
+)
+
+
+@wrong("beam_search", "loops-over-batch")
+def one_word_at_a_time(model, source, lengths, *options):
+    search = search_with(stop=lambda done: False)
+    words = zip(source.split(1), lengths.split(1), strict=True)
+    found = [search(model, word, length, *options) for word, length in words]
+    return tuple(map(torch.cat, zip(*found, strict=True)))

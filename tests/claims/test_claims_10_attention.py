@@ -101,10 +101,10 @@ def test_the_pictures_of_dogs_candidates_hold_the_toys_numbers():
     def log_probs(*said):
         return torch.tensor(ToyModel().logits_after((3, 1, 4), (SOS, *said))).log_softmax(0)
 
-    a, b = 3, 4
-    second = torch.cat([log_probs()[first] + log_probs(first) for first in (a, b)])
+    x, y = 3, 4
+    second = torch.cat([log_probs()[first] + log_probs(first) for first in (x, y)])
     torch.testing.assert_close(worked("line").exp(), second.exp())
-    third = [second[5 + EOS] + log_probs(b, EOS), second[a] + log_probs(a, a)]
+    third = [second[5 + EOS] + log_probs(y, EOS), second[x] + log_probs(x, x)]
     torch.testing.assert_close(worked("after").exp(), torch.stack(third).exp())
 
 

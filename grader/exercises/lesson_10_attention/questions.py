@@ -18,7 +18,7 @@ pad_key_weight = Choice(
             "Softmax shares the weight among single keys, and there are more padded keys.",
         ),
         Option(
-            "It is NaN, from 0 / 0.",
+            "It is undefined: 0 / 0.",
             "The total that softmax divides by is a sum of eight `exp(0)`, which is 8.",
         ),
         Option(
@@ -83,8 +83,8 @@ beam_row = Blank(
 equal_start = Choice(
     id="equal_start",
     question=(
-        "Suppose that all W slots of a word started with the score 0, where we gave all but one "
-        "minus infinity. What would the search return?"
+        "Suppose that all W slots of a word started with the score 0, and none with minus "
+        "infinity. What would the search return?"
     ),
     options=(
         Option(

@@ -14,25 +14,25 @@ Ids = tuple[int, ...]
 # The logit of a token that no beam should ever choose.
 NEVER = -30.0
 
-# For dog, ox and lynx: after these tokens, the probabilities of EOS, A and B.
+# For dog, ox and lynx: after these tokens, the probabilities of EOS, X and Y.
 TOY_SCRIPTS = {
     (3, 1, 4): {
         "": (0.1, 0.5, 0.4),
-        "A": (0.25, 0.4, 0.35),
-        "B": (0.9, 0.06, 0.04),
-        "AA": (0.8, 0.15, 0.05),
+        "X": (0.25, 0.4, 0.35),
+        "Y": (0.9, 0.06, 0.04),
+        "XX": (0.8, 0.15, 0.05),
     },
     (1, 5): {
         "": (0.1, 0.2, 0.7),
-        "B": (0.1, 0.5, 0.4),
-        "BA": (0.4, 0.35, 0.25),
-        "BB": (0.9, 0.06, 0.04),
+        "Y": (0.1, 0.5, 0.4),
+        "YX": (0.4, 0.35, 0.25),
+        "YY": (0.9, 0.06, 0.04),
     },
     (9, 2, 6, 5): {
         "": (0.1, 0.6, 0.3),
-        "A": (0.05, 0.15, 0.8),
-        "AB": (0.1, 0.7, 0.2),
-        "ABA": (0.3, 0.5, 0.2),
+        "X": (0.05, 0.15, 0.8),
+        "XY": (0.1, 0.7, 0.2),
+        "XYX": (0.3, 0.5, 0.2),
     },
 }
 TOY_OTHERWISE = (0.7, 0.2, 0.1)
@@ -73,15 +73,15 @@ def _checked(tokens: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 
 class ToyModel(ScriptedModel):
-    """The lesson's model: it knows the three words, and says EOS, A or B."""
+    """The lesson's model: it knows the three words, and says EOS, X or Y."""
 
     def __init__(self, ids: Ids = (0, 1, 2, 3, 4)) -> None:
-        """`ids` are those of PAD, SOS, EOS, A and B."""
+        """`ids` are those of PAD, SOS, EOS, X and Y."""
         super().__init__()
         self.ids = ids
 
     def logits_after(self, word: Ids, fed: Ids) -> list[float]:
-        names = dict(zip(self.ids, "_^.AB", strict=True))
+        names = dict(zip(self.ids, "_^.XY", strict=True))
         said = "".join(names.get(token, "?") for token in fed).removeprefix("^")
         probabilities = TOY_SCRIPTS.get(word, {}).get(said, TOY_OTHERWISE)
         # Plus 1, so that logits used without `log_softmax` give other scores.
@@ -89,7 +89,7 @@ class ToyModel(ScriptedModel):
         return [logit for _, logit in sorted(zip(self.ids, logits, strict=True))]
 
     def extra_repr(self) -> str:
-        return f"the lesson's, with A = {self.ids[3]} and B = {self.ids[4]}"
+        return f"the lesson's, with X = {self.ids[3]} and Y = {self.ids[4]}"
 
 
 class RandomScriptModel(ScriptedModel):

@@ -283,9 +283,15 @@ beam_search = Exercise(
         Mistake(
             "sos-in-result",
             "your hypotheses start with SOS.",
-            "SOS is fed to the model, but it is not part of the answer. Which tokens do you add "
-            "to `history`?",
+            "SOS is fed to the model, but it is not part of the answer. The given last line "
+            "drops the first column of `history`. Is that line as it was?",
             Flawed(keeps_sos=True),
+        ),
+        Mistake(
+            "history-is-a-tuple",
+            "you joined a tuple to a tensor.",
+            "`follow_parents` returns a tuple, even for a single part. Take `history` out of it.",
+            error=r"expected Tensor as element 0 in argument 0, but got (tuple|list)",
         ),
         Mistake(*steps.RAW_LOGITS, Flawed(score=steps.score_raw_logits)),
         Mistake(*steps.PAD_ASSUMED_ZERO, Flawed(score=steps.score_with_pad_zero)),
@@ -307,7 +313,7 @@ beam_search = Exercise(
         "Each numbered step of the statement is one or two lines. Three of them call your earlier "
         "functions.",
         "The model works on B × W rows, and the scoring on `(B, W)`. `flatten` goes one way and "
-        "`view` the other. `follow_parents` takes a tuple, so wrap `history` in one.",
+        "`view` the other. `follow_parents` returns a tuple, so take `history` out of it again.",
         "Reorder `history` first, then join the new tokens on as a `(B * W, 1)` column. A row is "
         "done if any of its entries equals `eos_id`.",
     ),
