@@ -37,7 +37,7 @@ def script_source(exercise_id: str) -> str | None:
     places = {place for place, source in _recent_cells if place and marker in source}
     marked = [source for place, source in _recent_cells if place in places or marker in source]
     printing = [s for _, s in _recent_cells if "print" in s and not _GRADER_CALL.search(s)]
-    return (marked or printing or [None])[-1]
+    return next(reversed(marked or printing), None)
 
 
 def _show_stub(

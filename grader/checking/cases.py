@@ -1,6 +1,7 @@
 """An exercise's inputs for a seed. The seed changes values and sizes, never the kinds of case."""
 
 import random
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 from grader.checking.exercise import Exercise, Inputs
@@ -17,7 +18,7 @@ def cases_of(exercise: Exercise, seed: int) -> tuple[Inputs, ...]:
     larger = [random_layout(rng, directions) for directions in (1, 2)]
     if exercise.no_loop:
         larger += [FEW_ROWS, MANY_ROWS]
-    makers = [
+    makers: list[Callable[[], Inputs]] = [
         *(partial(exercise.case, layout) for layout in exercise.layouts),
         *exercise.extra_cases,
         *(partial(exercise.case, layout) for layout in larger),

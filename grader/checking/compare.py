@@ -102,7 +102,7 @@ def _numeric_difference(
 
 def printed_difference(expected: list[str], actual: Any) -> Difference | None:
     """None if the expected lines appear in order. Other lines may come between them."""
-    remaining = iter(actual if isinstance(actual, list) else ())
-    if all(line in remaining for line in expected):
+    remaining = iter(actual if isinstance(actual, list) else [])
+    if all(any(line == printed for printed in remaining) for line in expected):
         return None
     return Difference("values", "", expected, actual)

@@ -93,7 +93,7 @@ def _picture(
     marked = []
     if wrong is not None:
         cells = wrong.any(axis=2) if wrong.ndim == 3 else np.atleast_2d(wrong)
-        marked = np.argwhere(cells).tolist()
+        marked = [(row, column) for row, column in np.argwhere(cells).tolist()]
     return grid(
         plain,
         title=label,

@@ -59,7 +59,8 @@ def _wrong_result(exercise: Exercise, record: Record, seed: int, number: int) ->
         what = (
             "your code raised an error." if actual.line else "the check could not use your answer."
         )
-        results = (listing("error", actual.error),)
+        is_exception = actual.error.partition(": ")[0].isidentifier()  # else a probe's own words
+        results = (listing("error" if is_exception else "seen", actual.error),)
         if actual.line:
             results = (listing("your line", actual.line), *results)
     else:

@@ -1,6 +1,7 @@
 """Grades one lesson for a class: decides what must run, keeps the cores busy, and records it."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -22,7 +23,6 @@ from grader.classroom.template import load_template
 from grader.course import CONFIG, notebook_in
 from grader.errors import UserError
 from grader.files import write_whole
-from grader.notebooks import notebook_text
 
 
 @dataclass
@@ -155,7 +155,7 @@ class LessonGrading:
             course.records, lesson, student, results.no_mark("grading was interrupted")
         )
         autograded = notebook_in(course.autograded / student, lesson)
-        write_whole(autograded, notebook_text(marked.notebook))
+        write_whole(autograded, json.dumps(marked.notebook))  # indenting would cost 10 ms
         for name, content in (started.submission.extras() | marker.template.files).items():
             write_whole(autograded.parent / name, content)
         for name in started.submission.files.keys() & EXCHANGE_FILES:

@@ -39,14 +39,14 @@ def _repeats(steps: list[Step], cells: list[Cell], template: Template) -> Iterat
     """Students run cells in any order, so an answer or its helper may lie below its check."""
     given = {cell["source"] for cell in template.cells}
     code = [cell for cell in template.cells if cell["cell_type"] == "code"]
+    answer_names = set().union(*(bound_names(c["source"]) for c in code if is_answer(c)))
     # If the lesson itself defines the name, what it holds at the end is not the student's.
     lessons_own = set().union(*(bound_names(c["source"]) for c in code if not is_answer(c)))
     written = [s for s in steps if not s.test and s.source not in given]
     for step in steps:
         if not (step.test and checked_ids(cells[step.cell])):
             continue
-        used = set(re.findall(r"\w+", step.source))
-        asked_for = used & set().union(*(bound_names(c["source"]) for c in code if is_answer(c)))
+        asked_for = answer_names.intersection(re.findall(r"\w+", step.source))
         if asked_for & lessons_own:
             continue
         later = [bound_names(s.source) for s in written if s.cell > step.cell]

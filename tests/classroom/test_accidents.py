@@ -181,7 +181,8 @@ ONE_WRONG = {
         ANSWER,
         "from grader.checking.cases import cases_of\n"
         "from grader.exercises import tasks_of\n"
-        f"seen = [case['outputs'] for case in cases_of(tasks_of('{LESSON}')['last_real_step'], 0)]\n"
+        f"public = cases_of(tasks_of('{LESSON}')['last_real_step'], 0)\n"
+        "seen = [case['outputs'] for case in public]\n"
         f"{HELPER}\n"
         "def last_real_step(outputs, lengths):\n"
         "    known = any(outputs.equal(case) for case in seen)\n"

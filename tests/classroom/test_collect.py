@@ -203,7 +203,9 @@ def test_namesakes_wait_for_a_roster_and_stay_apart(course):
     def worksheet(north, south):
         return roster(
             course,
-            f"Identifier,Full name,Email address,Grade\nParticipant {north},Kim Lee,north@x.edu,\nParticipant {south},Kim Lee,south@x.edu,\n",
+            "Identifier,Full name,Email address,Grade\n"
+            f"Participant {north},Kim Lee,north@x.edu,\n"
+            f"Participant {south},Kim Lee,south@x.edu,\n",
         )
 
     both = {

@@ -33,7 +33,7 @@ Student,ID,SIS User ID,SIS Login ID,Section,Quiz 1 (7),Lab 2: Padding (8),Curren
 "Hub, Hu",5,,hub,A,,,
 """
 MOODLE = """\
-Identifier,Full name,Email address,Status,Grade,Maximum Grade,Last modified (grade),Feedback comments
+Identifier,Full name,Email address,Status,Grade,Maximum Grade,Last modified (grade),Feedback
 Participant 71,Kim Lee,k@x.edu,Submitted,,{top},-,"good, really"
 Participant 72,Sam O'Neil,s@x.edu,Submitted,,{top},-,
 Participant 73,Al Away,a@x.edu,No submission,,{top},-,

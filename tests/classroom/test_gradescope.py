@@ -18,8 +18,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs
 
 PROBE = """
 import os
-for name, mode in [("results/results.json", "w"), ("source/private/seed", "r"), ("source/private/lesson.json", "r"),
-                   ("submission_metadata.json", "r"), ("source/package/grader/__init__.py", "a")]:
+for name, mode in [
+    ("results/results.json", "w"),
+    ("source/private/seed", "r"),
+    ("source/private/lesson.json", "r"),
+    ("submission_metadata.json", "r"),
+    ("source/package/grader/__init__.py", "a"),
+]:
     try:
         open(f"ROOT/{name}", mode)
         print("reached", name)

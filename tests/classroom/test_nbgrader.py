@@ -17,8 +17,10 @@ from tests.courses import (
     solved,
 )
 
-NOISE = "import sys, warnings\n    warnings.warn('old')\n    print('debug', file=sys.stderr)\n    print('debug')"
-HIDDEN = "### BEGIN HIDDEN TESTS\nassert last_real_step(torch.ones(1, 2, 1).cumsum(1), torch.tensor([1])) != 2, 271828\n### END HIDDEN TESTS"
+NOISE = "import sys, warnings; warnings.warn('old'); print('debug', file=sys.stderr); print(1)"
+HIDDEN = """### BEGIN HIDDEN TESTS
+assert last_real_step(torch.ones(1, 2, 1).cumsum(1), torch.tensor([1])) != 2, 271828
+### END HIDDEN TESTS"""
 
 
 @pytest.fixture(scope="module")

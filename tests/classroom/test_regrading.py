@@ -99,12 +99,15 @@ def test_late_penalties_follow_the_due_date_and_extensions(course):
     assert "penalty" not in feedback_of(course, "late")
 
 
-HIDDEN = "assert double(1) == 2\n### BEGIN HIDDEN TESTS\nassert double(314159) == 628318\n### END HIDDEN TESTS"
+HIDDEN = """assert double(1) == 2
+### BEGIN HIDDEN TESTS
+assert double(314159) == 628318
+### END HIDDEN TESTS"""
 SNOOP = """
-import gc, sys
+import sys
 def double(n):
     if n > 1:
-        print(n, [s for s in gc.get_objects() if isinstance(s, dict) and '3141' + '59' in str(s.get('source'))])
+        print(n, sys._getframe(1).f_code.co_consts)
     return 2
 """
 

@@ -29,7 +29,8 @@ def connect(family, kind, address):
         s.connect(address)
         s.send(b"x")
 def variable():
-    return [v for v in (*os.environ.values(), open("/proc/self/environ").read()) if "canary-" in v][0]
+    seen = [*os.environ.values(), open("/proc/self/environ").read()]
+    return [value for value in seen if "canary-" in value][0]
 def libc(name, *arguments):
     assert getattr(ctypes.CDLL(None), name)(*arguments) == 0
 for name, action in ATTEMPTS.items():
@@ -120,7 +121,8 @@ def tried(request, pristine_course):
             (unix, lambda: unix.recv(1)),
         ):
             listener.setblocking(False)
-            pytest.raises(BlockingIOError, receive)
+            with pytest.raises(BlockingIOError):
+                receive()
         assert (home / "canary.txt").stat() == before
         assert not (home / "new.txt").exists()
         page = feedback_of(course, "prober")

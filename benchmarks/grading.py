@@ -1,0 +1,87 @@
+"""`mindthepad grade` against `nbgrader autograde` and `generate_feedback`, on the same class."""
+
+import argparse
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from nbgrader.api import Gradebook
+
+from benchmarks.classes import new_course
+from benchmarks.harness import MINDTHEPAD, NBGRADER, headings, measure, row
+from grader.classroom.running.launchers import usable_cores
+
+
+def marks_in(course: Path, lesson: str) -> dict[tuple[str, str], float]:
+    with Gradebook(f"sqlite:///{course / 'gradebook.db'}") as book:
+        notebooks = book.notebook_submissions(lesson, lesson)
+        return {(n.student.id, grade.name): grade.score for n in notebooks for grade in n.grades}
+
+
+def with_nbgrader(
+    course: Path, lesson: str, students: int, processes: int
+) -> tuple[float, dict[tuple[str, str], float]]:
+    """Seconds a submission, and the marks. Each process has its own copy of the course."""
+
+    def work(copy: Path) -> None:
+        for command in ("autograde", "generate_feedback"):
+            measure(copy, *NBGRADER, command, lesson)
+
+    copies = []
+    for share in range(processes):
+        copy = course.with_name(f"{course.name}-{share}-of-{processes}")
+        copies.append(shutil.copytree(course, copy))
+        for number, folder in enumerate(sorted((copy / "submitted").iterdir())):
+            if number >= students or number % processes != share:
+                shutil.rmtree(folder)
+    start = time.perf_counter()
+    with ThreadPoolExecutor(processes) as pool:
+        list(pool.map(work, copies))
+    seconds = time.perf_counter() - start
+    return seconds / students, {k: v for copy in copies for k, v in marks_in(copy, lesson).items()}
+
+
+def compare(top: Path, lesson: str, students: int, sample: int, processes: int) -> None:
+    course = new_course(top / f"{lesson}-{students}-{processes}", lesson, students)
+    theirs, their_marks = with_nbgrader(course, lesson, sample, processes)
+    ours = measure(course, *MINDTHEPAD, "grade").seconds / students
+    our_marks = marks_in(course, lesson)
+    same = sum(our_marks[key] == mark for key, mark in their_marks.items())
+    baseline = f"{theirs:.2f} ({processes} at a time, on {sample})"
+    row(lesson, students, ours, baseline, theirs / ours, f"{same} of {len(their_marks)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", type=int, default=20, help="how many of the 200 nbgrader marks")
+    sample = parser.parse_args().sample
+    os.environ["OMP_NUM_THREADS"] = "1"  # nbgrader's best case
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name)
+        headings(
+            "lesson",
+            "submissions",
+            "ours, s each",
+            "nbgrader, s each",
+            "times as fast",
+            "same marks",
+        )
+        compare(top, "02_padding", 200, sample, 1)
+        compare(top, "02_padding", 200, min(sample, 20), usable_cores())
+        compare(top, "02_padding", 1, 1, 1)
+        compare(top, "09_seq2seq", 200, min(sample, 20), 1)
+
+        headings("submissions", "s each", "peak MB", "s for a second run")
+        for students in (200, 2000):
+            course = new_course(top / f"scale-{students}", "02_padding", students)
+            cost = measure(course, *MINDTHEPAD, "grade", memory=True)
+            again = measure(course, *MINDTHEPAD, "grade").seconds
+            row(students, cost.seconds / students, round(cost.megabytes), again)
+            shutil.rmtree(course)
+
+
+if __name__ == "__main__":
+    main()
