@@ -61,8 +61,8 @@ pictures.side_by_side(
 #
 # An **encoder layer** has two blocks: self-attention, then a **feed-forward** block of two `Linear`
 # layers, which works on each slot separately. Each block's result is added to its input. **Layer
-# norm** rescales each slot's vector, by itself, to a standard size. So attention is the only place
-# where slots meet, and the only place that needs a mask.
+# norm** rescales each slot's vector, by itself, to a standard size. So within a layer, slots meet
+# only in attention, and only attention needs a mask.
 
 # %% layer-picture
 pictures.flow(
@@ -111,6 +111,8 @@ pictures.show(pictures.flow("source\n(B, S, E)", "model.encoder", "memory\n(B, S
 pictures.flow("target (B, T, E)\nand the memory", "model.decoder", "output\n(B, T, E)")
 
 # %% arguments [markdown]
+# These are all its arguments.
+#
 # | argument | default | what it sets |
 # |---|---|---|
 # | `d_model` | 512 | E, the width of every input and output vector |
@@ -127,6 +129,9 @@ pictures.flow("target (B, T, E)\nand the memory", "model.decoder", "output\n(B, 
 # | `norm_first` | `False` | `True` puts layer norm before each block, which often trains more steadily |
 # | `bias` | `True` | whether the `Linear` layers and layer norms have a bias |
 # | `device`, `dtype` | `None` | where the weights are made, and of what type |
+#
+# A module starts in **training mode**. `model.eval()` puts it in **eval mode**, which turns dropout
+# off, and `model.train()` goes back. Compare outputs only when dropout is off.
 #
 # The default sizes are those of the first Transformer, from 2017. Here it is, on 16 sequences of
 # 10 steps.
@@ -145,9 +150,10 @@ if grader.ready():  # it is large, so it is skipped while your work is graded
 # %% custom-parts [markdown]
 # The two stacks can be built alone, from a layer and a depth, and handed in. That is how to give
 # them different settings. A custom part keeps its own settings, but `nn.Transformer` draws its
-# weight matrices afresh, so load any trained weights afterwards.
+# weight matrices afresh, so load any trained weights afterwards. We use this tiny model, and its
+# two parts, for the rest of the lesson. Random vectors stand in for an embedded target.
 
-# %% custom-parts-example
+# %% custom-parts-built
 torch.manual_seed(0)
 layer = nn.TransformerEncoderLayer(8, nhead=2, dim_feedforward=16, dropout=0.0, batch_first=True)
 encoder = nn.TransformerEncoder(layer, num_layers=2)
@@ -164,10 +170,10 @@ print("memory", tiny.encoder(source).shape)
 print("output", tiny(source, target).shape)
 
 # %% batch-first-bug [markdown]
-# Our tool for the rest of the lesson is an experiment: change one thing, and see which outputs
-# move. `moved` draws the result.
+# Our main tool is an experiment: change one thing, and see which outputs move. `moved` draws the
+# result.
 #
-# **Find the bug.** This model runs, and returns the right shape. We change the first letter of
+# **Find the bug.** `suspect` runs, and returns the right shape. We change the first letter of
 # *lynx*, and nothing else. Which outputs ought to move, and which do?
 
 
@@ -358,9 +364,9 @@ pictures.grid(
 )
 
 # %% left-positions [markdown]
-# That line gave column 0 the first row of the table, column 1 the second, and so on. With padding
-# on the left, which is usual when generating text, that breaks the rule, and no attention mask can
-# repair it. A token's position must count only the real tokens before it.
+# Adding the table whole gave column 0 its first row, column 1 its second, and so on. With padding
+# on the left, which is usual when generating text, that breaks the rule, and no mask can repair it.
+# A token's position must count only the real tokens before it.
 
 # %% left-positions-picture
 mixed = torch.tensor([[3, 1, 4, 0], [0, 0, 1, 5], [9, 2, 6, 5]])  # ox is padded on the left
@@ -477,7 +483,7 @@ grader.check("causal_mask", causal_mask)
 # ## The six masks
 #
 # The model has three attentions, and each takes both kinds of mask. A key is hidden if either mask
-# hides it. None is made for you.
+# hides it. PyTorch makes none of them for you.
 #
 # | attention | queries | keys | attention mask | key padding mask |
 # |---|---|---|---|---|
@@ -485,32 +491,25 @@ grader.check("causal_mask", causal_mask)
 # | the decoder's self-attention | target | target | `tgt_mask` `(T, T)` | `tgt_key_padding_mask` `(B, T)` |
 # | cross-attention | target | memory | `memory_mask` `(T, S)` | `memory_key_padding_mask` `(B, S)` |
 #
-# Move the slider to see each pair for our batch, where B = 3, S = 4 and T = 6.
+# Here are all six for our batch, where B = 3, S = 4 and T = 6.
 
-# %% six-masks-slider tags=["nbval-ignore-output"]
+# %% six-masks-pictures
 target_lengths = torch.tensor([4, 4, 6])  # <sos> and then D AO G, AA K S, L IH NG K S
-s, t = torch.arange(4), torch.arange(6)  # the source's positions and the target's
+target_padding = torch.arange(6) >= target_lengths.unsqueeze(1)  # (B, T)
 
+far = torch.tensor([[abs(key - query) > 1 for key in range(4)] for query in range(4)])  # (S, S)
+later = torch.tensor([[key > query for key in range(6)] for query in range(6)])  # (T, T)
+ahead = torch.tensor([[key > query + 1 for key in range(4)] for query in range(6)])  # (T, S)
 
-def pair(name, attention_mask, job, padding_mask, keys):
-    per_word = {"true_means": "hidden", "axes": ("B", keys), "rows": words}
-    return pictures.side_by_side(
-        pictures.mask(attention_mask, title=f"{name}_mask", note=job, **shared),
-        pictures.mask(padding_mask, title=f"{name}_key_padding_mask", **per_word),
-    )
-
-
-far = (s - s.unsqueeze(1)).abs() > 1  # (S, S)
-later = t > t.unsqueeze(1)  # (T, T)
-far_ahead = s > t.unsqueeze(1) + 1  # (T, S)
-pictures.slider(
-    [
-        pair("src", far, "Usually None. This one shows only neighbours.", padding, "S"),
-        pair("tgt", later, "The causal mask.", t >= target_lengths.unsqueeze(1), "T"),
-        pair("memory", far_ahead, "Usually None. This one reveals letters in turn.", padding, "S"),
-    ],
-    label="attention",
-)
+for name, attention_mask, job, padding_mask in [
+    ("src", far, "Usually None. This one shows only neighbours.", padding),
+    ("tgt", later, "The causal mask.", target_padding),
+    ("memory", ahead, "Usually None. This one reveals letters in turn.", padding),
+]:
+    per_word = {"true_means": "hidden", "axes": ("B", "keys"), "rows": words}
+    left = pictures.mask(attention_mask, title=f"{name}_mask", note=job, **shared)
+    right = pictures.mask(padding_mask, title=f"{name}_key_padding_mask", **per_word)
+    pictures.show(pictures.side_by_side(left, right))
 
 # %% six_masks-quiz
 
@@ -656,7 +655,9 @@ pictures.side_by_side(
 #
 # ## Other libraries
 #
-# The same ideas go by other names. Look up what True or 1 means every time.
+# Hugging Face's `transformers` is a library of trained models, of which BART is one with an encoder
+# and a decoder. Lucid is a small framework modelled on PyTorch. The same ideas go by other names
+# there, so look up what True or 1 means every time.
 #
 # | | PyTorch's `nn.Transformer` | Hugging Face's BART | Lucid's `nn.Transformer` |
 # |---|---|---|---|
@@ -666,10 +667,10 @@ pictures.side_by_side(
 # | target padding | `tgt_key_padding_mask` | `decoder_attention_mask` | `tgt_key_padding_mask` |
 # | memory padding | `memory_key_padding_mask` | `attention_mask`, reused | `mem_key_padding_mask` |
 # | the causal mask | `tgt_mask` | made for you | `tgt_mask` |
-# | cross-attention mask | `memory_mask` | | `mem_mask` |
+# | cross-attention mask | `memory_mask` | no argument | `mem_mask` |
 # | heads | `nhead` | `encoder_attention_heads`, `decoder_attention_heads` | `num_heads` |
 
-# %% tokenizer_mask-quiz
+# %% hugging_face_mask-quiz
 
 # %% additive_mask-statement [markdown]
 # Turn a Hugging Face mask into an additive one.
@@ -703,7 +704,8 @@ grader.check("additive_mask", additive_mask)
 # Your pieces now make a model, with the three methods of lesson 09's. In training, `forward` does
 # all the target's positions at once. Decoding still goes a step at a time. There is no `(h, c)` to
 # carry, so the state holds the tokens so far, and `step` runs the decoder over all of them and
-# keeps the last column. That column is safe here: a row is padded only after it has ended.
+# keeps the last column. That is costly, so it skips the rows that have ended. The others have no
+# padding, so their last column is real.
 
 # %% pronouncer-class
 from grader.data.pronunciations import LETTERS, PHONEMES, load_pronunciations
@@ -748,13 +750,16 @@ class Pronouncer(nn.Module):
     def step(self, tokens, state):
         memory, padding, so_far = state
         so_far = torch.cat([so_far, tokens.unsqueeze(1)], dim=1)  # (B, steps so far)
+        live = (so_far != EOS).all(dim=1)  # (B,)
         output = self.transformer.decoder(
-            self.embed_target(so_far),
-            memory,
+            self.embed_target(so_far[live]),
+            memory[live],
             tgt_mask=causal_mask(so_far.size(1)).to(tokens.device),
-            memory_key_padding_mask=padding,
-        )
-        return self.output(output[:, -1]), (memory, padding, so_far)  # logits (B, V)
+            memory_key_padding_mask=padding[live],
+        )  # (live rows, steps so far, E)
+        logits = memory.new_zeros(len(tokens), len(PHONEMES))  # (B, V)
+        logits[live] = self.output(output[:, -1])
+        return logits, (memory, padding, so_far)
 
 
 # %% from-lesson-09 [markdown]
@@ -790,7 +795,7 @@ def greedy_decode(model, source, source_lengths, max_steps=30):
 
 # %% training [markdown]
 # Train it on the CMU Pronouncing Dictionary, 64 wide, with 4 heads and 2 + 2 layers. It takes about
-# a minute on a laptop, and uses a GPU if there is one.
+# a minute, and uses a GPU if there is one.
 
 # %% training-run tags=["nbval-ignore-output"]
 needed = ("small_transformer", "add_positions", "causal_mask", "masked_transformer")
@@ -800,7 +805,7 @@ if grader.ready(*needed):
     model = Pronouncer(width=64, heads=4, layers=2)
 
     started = time.perf_counter()
-    losses = train(model, teacher_forced_loss, word_batches(training, 64), steps=2000, lr=7e-3)
+    losses = train(model, teacher_forced_loss, word_batches(training, 64), steps=1800, lr=7e-3)
     results = {"training seconds": time.perf_counter() - started}
 
     rates = evaluate(model, greedy_decode, held_out)
@@ -810,9 +815,10 @@ if grader.ready(*needed):
         said = pronounce(model, greedy_decode, word)
         print(f"{word:14} {said:30} listed: {' '.join(held_out[word][0])}")
 
-    averages = torch.tensor(losses).view(-1, 20).mean(dim=1).tolist()
-    steps = range(20, len(losses) + 1, 20)
-    pictures.show(pictures.curve({"training loss": averages}, x=steps, title="Loss, over 20 steps"))
+    averages = [part.mean().item() for part in torch.tensor(losses).split(20)]
+    steps = range(0, len(losses), 20)
+    title = "Loss, averaged over 20 steps"
+    pictures.show(pictures.curve({"training loss": averages}, x=steps, title=title))
 
 # %% training-target
 if grader.ready(*needed):
@@ -828,7 +834,7 @@ if grader.ready(*needed):
 # %% batched-and-alone-run tags=["nbval-ignore-output"]
 if grader.ready(*needed):
     sample, decoded, seconds = list(held_out)[:1000], {}, {}
-    for name, batch_size in {"batched decoding": 128, "one at a time": 1}.items():
+    for name, batch_size in {"batched decoding": 250, "one at a time": 1}.items():
         started = time.perf_counter()
         decoded[name] = transcribe(model, greedy_decode, sample, batch_size)
         seconds[name] = results[f"{name} seconds"] = time.perf_counter() - started

@@ -108,10 +108,10 @@ spare_mask = Choice(
     ),
 )
 
-tokenizer_mask = Choice(
-    id="tokenizer_mask",
+hugging_face_mask = Choice(
+    id="hugging_face_mask",
     question=(
-        "A Hugging Face tokenizer gives you `attention_mask`, an integer tensor `(B, S)`. What do "
+        "Hugging Face's code hands you an `attention_mask`, an integer tensor `(B, S)`. What do "
         "you pass to `nn.Transformer` as `src_key_padding_mask`?"
     ),
     options=(
@@ -129,4 +129,4 @@ tokenizer_mask = Choice(
     ),
 )
 
-QUESTIONS = [head_width, time_major_transformer, six_masks, spare_mask, tokenizer_mask]
+QUESTIONS = [head_width, time_major_transformer, six_masks, spare_mask, hugging_face_mask]
