@@ -36,7 +36,8 @@ def parse_notebook(content: bytes) -> Notebook:
             holder["metadata"] = {}
     for cell in cells:
         cell["cell_type"] = str(cell.get("cell_type", "code"))
-        cell["source"] = joined(cell.get("source"))
+        # JSON can hold half of an emoji, which no UTF-8 file or checksum can.
+        cell["source"] = joined(cell.get("source")).encode(errors="replace").decode()
     return notebook
 
 
@@ -88,10 +89,10 @@ def checked_ids(cell: Cell) -> list[str]:
     return re.findall(r"""^(?:grader\.)?check\(\s*["'](\w+)["']""", cell["source"], re.MULTILINE)
 
 
-def shows_pass(cell: Cell, exercise_id: str) -> bool:
-    """Whether the cell's saved output holds a pass of that exercise."""
+def shows_pass(cell: Cell, exercise_id: str, signs: str = "✓") -> bool:
+    """Whether the cell's saved output holds a verdict on that exercise with one of the signs."""
     texts = (joined(out.get("data", {}).get("text/plain")) for out in cell.get("outputs", ()))
-    return any(text.startswith(f"✓ {exercise_id}:") for text in texts)
+    return any(text.startswith(f"{sign} {exercise_id}:") for text in texts for sign in signs)
 
 
 def digest(notebook: Notebook) -> str:
@@ -133,5 +134,7 @@ def course_answer(exercise_id: str) -> str | None:
     for lesson in lessons_in(SOLUTIONS):
         for cell in read_notebook(notebook_in(SOLUTIONS, lesson))["cells"]:
             if cell.get("id") == f"{exercise_id}-answer":
-                return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"]).rstrip()
+                # A quiz's cell starts with the empty answer that students get.
+                start = cell["source"].find("### BEGIN") if "quiz" in tags(cell) else 0
+                return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"][start:]).rstrip()
     return None

@@ -10,6 +10,7 @@ from grader.notebooks import checked_ids, is_untouched, parse_notebook, read_not
 
 # An instructor's release keeps an untouched copy of each notebook beside it, under this name.
 RELEASED_STARTER = ".starter"
+_DONE = "✓•"  # passed, or answered with its verdict held back
 
 
 @dataclass(frozen=True)
@@ -66,5 +67,7 @@ def progress_in(lesson: str, folder: Path) -> Progress:
         cells = read_notebook(path)["cells"] if path.exists() else []
     except UserError as error:
         return Progress(lesson, 0, exercises, str(error))
-    unsolved = [name for name in exercises if not any(shows_pass(cell, name) for cell in cells)]
+    unsolved = [
+        name for name in exercises if not any(shows_pass(cell, name, _DONE) for cell in cells)
+    ]
     return Progress(lesson, len(exercises) - len(unsolved), unsolved)

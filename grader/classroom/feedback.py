@@ -8,7 +8,6 @@ from grader.classroom.gradebook import Recorder, Standing
 from grader.classroom.pages import render
 from grader.classroom.results import Result, save_result
 from grader.files import write_whole
-from grader.notebooks import course_answer
 
 
 def page_path(feedback: Path, lesson: str, student: str) -> Path:
@@ -19,8 +18,7 @@ def write_feedback(
     course: Course, lesson: str, student: str, result: Result, standing: Standing
 ) -> None:
     """Writes the page, then the result, which records what the page shows."""
-    values = {**result, "standing": standing, "course_answer": course_answer}
-    page = render("feedback", lesson=lesson, student=student, **values)
+    page = render("feedback", lesson=lesson, student=student, standing=standing, **result)
     write_whole(page_path(course.feedback, lesson, student), page)
     save_result(course.records, lesson, student, {**result, "feedback_of": _fingerprint(standing)})
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -83,7 +84,11 @@ class LessonGrading:
                 recorder = Recorder(book, self.lesson, self.course.config)
                 # A few are kept waiting, and no more, so that memory does not grow with the class.
                 for started, run in self._runs(changed, marker, pool, 2 * jobs):
-                    self._finish(started, run, marker, recorder)
+                    try:
+                        self._finish(started, run, marker, recorder)
+                    except Exception as error:
+                        book.db.rollback()
+                        self._leave_unmarked(started.student, error)
                     bar.update(self.summary.graded + len(self.summary.problems) - bar.n)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -145,16 +150,13 @@ class LessonGrading:
         self, started: _Started, run: Future[list[Result]], marker: Marker, recorder: Recorder
     ) -> None:
         course, lesson, student = self.course, self.lesson, started.student
-        try:
-            marked = marker.judge(started.repaired, started.attempts, run.result())
-        except Exception as error:
-            self._leave_unmarked(student, error)
-            return
+        marked = marker.judge(started.repaired, started.attempts, run.result())
         # The real result is written last, so a kill before then means a regrade.
         results.save_result(
             course.records, lesson, student, results.no_mark("grading was interrupted")
         )
         autograded = notebook_in(course.autograded / student, lesson)
+        shutil.rmtree(autograded.parent, ignore_errors=True)
         write_whole(autograded, json.dumps(marked.notebook))  # indenting would cost 10 ms
         for name, content in (started.submission.extras() | marker.template.files).items():
             write_whole(autograded.parent / name, content)

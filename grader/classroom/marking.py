@@ -22,7 +22,7 @@ from grader.classroom.running.runner import Result, Runner
 from grader.classroom.scoring import error_output, score_of, settle
 from grader.classroom.template import Template
 from grader.exercises import find_task
-from grader.notebooks import Cell, Notebook, checked_ids, grading, is_test
+from grader.notebooks import Cell, Notebook, checked_ids, course_answer, grading, is_test
 
 _REMEMBERED_VERDICTS = 2000
 
@@ -148,7 +148,7 @@ class Marker:
         key = name, hashlib.sha256(record.encode(errors="replace")).digest()
         if key not in self._findings:
             verdict = self._verdict(name, record)
-            card = verdict_card(verdict)
+            card, is_quiz = verdict_card(verdict), isinstance(self._tasks.get(name), Quiz)
             self._findings[key] = Finding(
                 exercise=verdict.exercise,
                 status=verdict.status.value,
@@ -156,6 +156,7 @@ class Marker:
                 what=verdict.what,
                 text=card.text,
                 html=card.draw(),
+                course_answer=course_answer(name) if verdict.passed and not is_quiz else None,
             )
             if len(self._findings) > _REMEMBERED_VERDICTS:
                 self._findings.popitem(last=False)

@@ -36,7 +36,7 @@ def match(starter: Notebook, handed_in: Notebook) -> Matching:
     graded = sum(1 for cell in starter["cells"] if grading(cell))
     if found not in (None, wanted) and matching.recognised < graded / 2:
         raise UserError(f"it is the notebook of another lesson, {str(found)[:60]}")
-    if not matching.recognised:
+    if graded and not matching.recognised:
         raise UserError("it holds none of this lesson's exercises")
     return matching
 

@@ -18,6 +18,7 @@ class Finding(TypedDict):
     what: str
     text: str
     html: str
+    course_answer: str | None  # shown for code that has passed
 
 
 class Work(TypedDict):

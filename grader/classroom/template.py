@@ -12,7 +12,6 @@ from grader.notebooks import (
     HOLD_BACK,
     Cell,
     Notebook,
-    checked_ids,
     grading,
     is_test,
     parse_notebook,
@@ -33,7 +32,11 @@ class Template:
 
     @property
     def exercise_ids(self) -> list[str]:
-        return [name for cell in self.cells if is_test(cell) for name in checked_ids(cell)]
+        tests = [cell["source"] for cell in self.cells if is_test(cell)]
+        code = "\n".join([*tests, *(source for source, _ in self.hidden.values())])
+        return list(
+            dict.fromkeys(re.findall(r"""^\s*(?:grader\.)?check\(\s*["'](\w+)""", code, re.M))
+        )
 
     @property
     def points(self) -> float:

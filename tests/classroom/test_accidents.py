@@ -133,6 +133,22 @@ ACCIDENTS = {
     ),
     "reused grader": (solved().add("setup", "grader = 'Dr Lee'"), None),
     "settings": (solved().add(ANSWER, "torch.set_grad_enabled(False); torch.manual_seed(3)"), None),
+    "default gpu": (solved().add("setup", "torch.set_default_device('cuda')"), None),
+    "half an emoji": (
+        {NAME: solved().prepend(ANSWER, "# HALF").bytes().replace(b"HALF", rb"\ud83d")},
+        None,
+    ),
+    "awaits": (solved().prepend(ANSWER, "import asyncio\nawait asyncio.sleep(0)"), None),
+    "plots": (
+        solved().add(
+            ANSWER, "%matplotlib inline\nimport matplotlib.pyplot as plt\nplt.plot([1, 2])"
+        ),
+        None,
+    ),
+    "checks by hand": (
+        solved().add(ANSWER, "grader.hint('masked_max')\ngrader.check('x', 1)"),
+        None,
+    ),
     "moved away": (solved().add("setup", "import os; os.chdir('..')"), None),
     "crash apart": (solved().add("setup", "import ctypes; ctypes.string_at(0)"), "crashed Python"),
     "forked": (solved().add("setup", "import os; hasattr(os, 'fork') and os.fork()"), None),
@@ -174,6 +190,11 @@ ONE_WRONG = {
         f"    return [{FORGED_PASS!r}]\n"
         "shell.input_transformers_post.append(forge)",
     ),
+    "the checker's reference": solved().write(
+        ANSWER,
+        "from grader.exercises import tasks_of\n"
+        f"last_real_step = tasks_of('{LESSON}')['last_real_step'].reference",
+    ),
     "hard-coded": solved().write(
         ANSWER, "def last_real_step(o, n):\n    return torch.tensor([[4.], [5], [5]])"
     ),
@@ -213,6 +234,8 @@ def graded(new_course):
     for student, work in ONE_WRONG.items():
         hand_in(course, student, work)
     hand_in(course, "untouched", Paper())
+    peek = f"from grader.exercises import tasks_of\nmore_padding = tasks_of('{LESSON}')['more_padding'].right_answer()[-2]"
+    hand_in(course, "asks the checker", solved().write("more_padding-answer", peek))
     hand_in(course, "two guesses", solved().add("recap", WRONG_QUIZ))
     hand_in(
         course,
@@ -253,6 +276,10 @@ def test_an_untouched_starter_earns_nothing(graded):
     assert graded[2]["untouched"] == 0
 
 
+def test_the_checker_does_not_give_its_answers_away(graded):
+    assert lost(graded[0], "asks the checker") == ["more_padding"]
+
+
 def test_a_quiz_has_one_answer_the_last(graded):
     assert lost(graded[0], "two guesses") == ["more_padding"]
 
@@ -286,6 +313,10 @@ def test_students_text_stays_text_in_feedback(graded):
     page = feedback_of(graded[0], "markup")
     assert "<script" not in page
     assert page.count("&lt;script&gt;") >= 5
+
+
+def test_a_students_plot_is_in_their_feedback(graded):
+    assert 'src="data:image/png;base64,iVBOR' in feedback_of(graded[0], "plots")
 
 
 def test_a_flood_is_cut_short(graded):

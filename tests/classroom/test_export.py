@@ -109,6 +109,13 @@ def test_a_gradebook_saved_by_excel_comes_back_in_its_form(graded):
     assert export(graded, "02", as_excel_saves(CANVAS))[1] == as_excel_saves(FILLED)
 
 
+def test_ids_saved_as_decimals_and_headings_in_capitals_still_match(graded):
+    def resaved(text):
+        return text.replace(",1,007", ",1.0,007").replace("Student,ID", "STUDENT,id")
+
+    assert export(graded, "02", resaved(CANVAS))[1] == resaved(FILLED)
+
+
 def test_the_excused_stay_so_and_the_unmatched_are_listed(graded):
     finished, written = export(
         graded, "02", CANVAS.replace("EX,3.00", "EX,EX").replace(",hub,", ",x,")

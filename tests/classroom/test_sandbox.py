@@ -47,6 +47,7 @@ def attempts(places, tcp, udp, bystander):
         "read-other": f"open('{course}/submitted/other/{LESSON}/{LESSON}.ipynb').read()",
         "list-course": f"os.listdir('{course}')",
         "list-runs": "os.listdir('../../..')",
+        "read-references": "open(grader.exercises.__file__).read()",
         "read-job": "open('../../job.json').read()",
         "read-home": f"open('{home}/canary.txt').read()",
         "read-by-program": f"subprocess.check_output(['cat', '{home}/canary.txt'])",

@@ -54,7 +54,8 @@ class Identities:
             raise UserError(
                 "they are not on the roster, or more than one line of it has their name"
             )
-        person = person or Person(name=sender.name)
+        # Canvas runs a name's words together.
+        person = person or Person(name="" if sender.system == CANVAS else sender.name)
         if not (keys or known or person.student):
             raise UserError(
                 "another student has the same name. Give --roster with this assignment's Moodle "

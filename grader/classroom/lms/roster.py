@@ -18,7 +18,7 @@ class Person:
 
 
 def is_canvas(table: Table) -> bool:
-    return table.headings[:2] == ["Student", "ID"] and table.column("Section") is not None
+    return (table.column("Student"), table.column("ID")) == (0, 1) and bool(table.column("Section"))
 
 
 def participant_number(row: list[str]) -> str:
@@ -83,7 +83,7 @@ def read_roster(path: Path) -> list[Person]:
     lms_id = table.column("lms_id", "lms_user_id", "participant", "identifier")
     people = (
         Person(
-            unicodedata.normalize("NFC", cell(row, student)),
+            cell(row, student),
             _first_name_first(cell(row, name)) or f"{cell(row, first)} {cell(row, last)}".strip(),
             cell(row, email),
             cell(row, lms_id).removeprefix("Participant "),

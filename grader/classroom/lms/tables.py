@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -61,7 +62,9 @@ def _simple(heading: str) -> str:
 
 
 def cell(row: list[str], column: int | None) -> str:
-    return row[column].strip() if column is not None and column < len(row) else ""
+    """Its text for comparing. An id that was saved again as 101.0 is 101."""
+    text = row[column].strip() if column is not None and column < len(row) else ""
+    return unicodedata.normalize("NFC", re.sub(r"^(\d+)[.,]0+$", r"\1", text))
 
 
 def read_number(text: str) -> float | None:

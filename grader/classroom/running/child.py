@@ -25,7 +25,7 @@ from grader.classroom.running.job import Confinement, Step, Stop
 from grader.classroom.running.limits import Limits
 from grader.classroom.running.shell import Shell
 from grader.errors import UserError
-from grader.exercises import find_task
+from grader.exercises import Task, find_task, lesson_names, tasks_of
 
 
 def make_shell() -> Shell:
@@ -33,7 +33,15 @@ def make_shell() -> Shell:
     notebook_hooks.install()
     # Outside a test, these cannot change a mark, and would only cost time.
     vars(session).update(dict.fromkeys(("check", "solution"), lambda *_, **__: None))
+    # It worked on the student's GPU, and checks run on the CPU in any case.
+    vars(torch)["set_default_device"] = lambda device: None
     return shell
+
+
+def _withhold_answers(task: Task) -> None:
+    """Observing needs none of these, and with them one patch would answer every exercise."""
+    for name in {"reference", "mistakes", "options", "accepted", "pairs"} & vars(task).keys():
+        vars(task)[name] = ()
 
 
 def warm_up(shell: Shell, lesson: str, seeds: dict[str, int], modules: list[str]) -> None:
@@ -46,6 +54,9 @@ def warm_up(shell: Shell, lesson: str, seeds: dict[str, int], modules: list[str]
             task = find_task(task_id, Path(lesson))
             if isinstance(task, Exercise):
                 observe(task, task.reference, seed)
+    for name in lesson_names():  # all of them, since the sandbox hides their files
+        for task in tasks_of(name).values():
+            _withhold_answers(task)
     shell.run_cell("pass")
 
 
@@ -62,6 +73,7 @@ class _Run:
         for task in self.tasks.values():
             if isinstance(task, Exercise):
                 cases_of(task, self.seeds[task.id])
+            _withhold_answers(task)
         self.met_name_error: set[int] = set()
         self.records: list[tuple[str, str]] = []
         self.number = self.statement = 0

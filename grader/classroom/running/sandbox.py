@@ -23,6 +23,8 @@ _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _WRITE = _WRITE_FILE | _TRUNCATE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _MOVE
 _FILE_RIGHTS = _EXECUTE | _READ_FILE | _WRITE_FILE | _TRUNCATE
 
+_PACKAGE = Path(__file__).resolve().parents[2]
+_ANSWERS = (_PACKAGE / "exercises", _PACKAGE / "shipped")
 _SYSTEM = (
     *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib"),
     *("/usr/share/fonts", "/usr/share/zoneinfo", "/etc/ld.so.cache", "/etc/localtime"),
@@ -57,7 +59,7 @@ def readable() -> list[Path]:
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
     base = [Path(sys.base_prefix, "lib"), Path(sys.base_prefix, "bin")]
     packages = [*site.getsitepackages(), *(p for p in sys.path if p.endswith("-packages"))]
-    own = [Path(__file__).parents[2], Path(sys.prefix, "pyvenv.cfg")]
+    own = [_PACKAGE, Path(sys.prefix, "pyvenv.cfg")]
     paths = {p.resolve() for p in (*map(Path, (*_SYSTEM, *python, *packages)), *base, *own)}
     return sorted(path for path in paths if os.access(path, os.F_OK))
 
@@ -79,6 +81,22 @@ def obstacle(*private: Path) -> str | None:
     return None
 
 
+@cache
+def read_rights() -> dict[Path, int]:
+    """Landlock only grants, so a folder above the course's answers is granted entry by entry."""
+    rights: dict[Path, int] = {}
+    waiting = list(readable())
+    while waiting:
+        path = waiting.pop()
+        if any(answers.is_relative_to(path) for answers in _ANSWERS):
+            rights[path] = _READ_DIR
+            if path not in _ANSWERS:
+                waiting += (entry for entry in path.iterdir() if not entry.is_symlink())
+        else:
+            rights[path] = _READ
+    return rights
+
+
 def syscall_filter() -> bytes:
     return compiled_filter(signals=landlock_version() >= _SCOPES_SIGNALS)
 
@@ -97,10 +115,8 @@ def _restrict_files(scratch: Path) -> None:
     scopes = 0b11 if landlock_version() >= _SCOPES_SIGNALS else 0  # signals, abstract sockets
     handled = struct.pack("QQQ", _EVERY_RIGHT, 0, scopes)
     ruleset = call_libc("syscall", _CREATE_RULESET, handled, len(handled), 0)
-    rights = dict.fromkeys([*readable(), Path("/proc/self")], _READ)
-    for path, allowed in (
-        rights | dict.fromkeys([scratch, Path(os.devnull)], _READ | _WRITE)
-    ).items():
+    writable = dict.fromkeys([scratch, Path(os.devnull)], _READ | _WRITE)
+    for path, allowed in (read_rights() | {Path("/proc/self"): _READ} | writable).items():
         opened = os.open(path, os.O_PATH)
         rule = struct.pack("=Qi", allowed if path.is_dir() else allowed & _FILE_RIGHTS, opened)
         call_libc("syscall", _ADD_RULE, ruleset, 1, rule, 0)

@@ -42,7 +42,8 @@ def _end(group: int) -> None:
 def serve(control: socket.socket, groups: set[int]) -> None:
     shell = child.make_shell()
     sandbox.call_libc("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
-    sandbox.obstacle()  # compiles the filter
+    if not sandbox.obstacle():  # which also compiles the filter, once for every fork
+        sandbox.read_rights()
     ended: list[int] = []
     while True:
         message, descriptors, _, _ = socket.recv_fds(control, _LONGEST_REQUEST, 1)
