@@ -1,0 +1,97 @@
+"""Questions on reading an audit."""
+
+from grader.checking.quiz import Blank, Choice, Matching, Option, Pair
+
+trial_signatures = Matching(
+    id="trial_signatures",
+    question=(
+        "Three faulty scores for a batch `x` of ids, padded with 0. `real` is its mask, True where "
+        "real. Match each score in the cell below to what the audit finds."
+    ),
+    pairs=(
+        Pair(
+            "x.sum(1)",
+            "Only other pad values change the answer.",
+            "zeros add nothing however many there are, but any other value does.",
+        ),
+        Pair(
+            "(x * real).sum(1) / T",
+            "More padding changes the answer, and other pad values do not.",
+            "the mask hides what the padding holds, but T counts it.",
+        ),
+        Pair(
+            "x[:, 0].cumsum(0)",
+            "Reordering the rows changes the answer, and more padding does not.",
+            "it reads no padding, but keeps a running total down the batch.",
+        ),
+    ),
+)
+
+what_a_culprit_is = Choice(
+    id="what_a_culprit_is",
+    question=(
+        "In `Convolver`, the layer `first` fills the padding with values that are not zero. Why "
+        "was the culprit `second`?"
+    ),
+    options=(
+        Option(
+            "The audit names the last layer whose output differs from the word alone.",
+            "That would be `head`, which is handed wrong values and passes them on.",
+        ),
+        Option(
+            "Both layers leak, and the audit names the one that leaks more.",
+            "`first` is given zeros in the padding, so its real steps do not change at all.",
+        ),
+        Option(
+            "The audit looks inside a model only where a layer has no mask.",
+            "It watches every submodule, and neither convolution takes a mask.",
+        ),
+        Option(
+            "The outputs of `first` are still right at every real step.",
+            "Padding may hold anything. The leak is where it reaches a real position.",
+            right=True,
+        ),
+    ),
+)
+
+audit_blind_spot = Choice(
+    id="audit_blind_spot",
+    question="Each of these is a bug. Which one passes the audit?",
+    options=(
+        Option(
+            "A decoder masks its padding, and has no causal mask.",
+            "It reads later tokens, which is cheating, but it does so alone and in a batch alike.",
+            right=True,
+        ),
+        Option(
+            "A time-major LSTM is given a batch-first tensor.",
+            "It then reads down the batch, so each row depends on the rows above it.",
+        ),
+        Option(
+            "An encoder masks its padding, and the pooling after it does not.",
+            "The encoder still has outputs at the padded steps, and the pooling takes them in.",
+        ),
+        Option(
+            "A padding mask is off by one, and shows one padded key.",
+            "A word alone has no such key, so its answer in a batch differs.",
+        ),
+    ),
+)
+
+audit_argument = Blank(
+    id="audit_argument",
+    question=(
+        "Lesson 08's model pads with id 27, and 0 is a letter there. Fill in the argument that "
+        "tells the audit so.\n\n```python\nreport = grader.audit(model, names, ______=27)\n```"
+    ),
+    accepted=("pad_value",),
+    why="Without it the audit pads with 0, and accuses any model that finds its padding by id.",
+    wrong={
+        "padding_value": "That is what `pad_sequence` calls it. The audit's name is shorter.",
+        "padding_idx": "That one belongs to `nn.Embedding`.",
+        "pad_id": "The audit pads vectors too, so its argument is not named for ids.",
+        "ignore_index": "That one belongs to the loss.",
+    },
+)
+
+QUESTIONS = [trial_signatures, what_a_culprit_is, audit_blind_spot, audit_argument]
