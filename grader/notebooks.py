@@ -17,6 +17,9 @@ Notebook = dict[str, Any]
 
 STAMP = "mindthepad"
 HOLD_BACK = "grader.hold_back()"  # a line that a release for credit adds to the first code cell
+CHECK_CALL = re.compile(
+    r"""^(?P<indent>[ \t]*)(?:grader\.)?check(?=\(\s*["'](?P<id>\w+)["'])""", re.MULTILINE
+)
 MOST_NOTEBOOK_BYTES = 50_000_000
 
 
@@ -85,8 +88,8 @@ def is_test(cell: Cell) -> bool:
 
 
 def checked_ids(cell: Cell) -> list[str]:
-    """The exercises whose checks the cell calls."""
-    return re.findall(r"""^(?:grader\.)?check\(\s*["'](\w+)["']""", cell["source"], re.MULTILINE)
+    """The exercises whose checks the cell always calls."""
+    return [call["id"] for call in CHECK_CALL.finditer(cell["source"]) if not call["indent"]]
 
 
 def shows_pass(cell: Cell, exercise_id: str, signs: str = "✓") -> bool:

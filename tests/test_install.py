@@ -10,15 +10,21 @@ from unittest import mock
 import pytest
 
 from grader.course import SHIPPED, STARTERS, lessons_in
+from tests.courses import Paper, scores
 
 USE = """
-import sys
+import os, shutil, sys
 from unittest import mock
 import grader
+from grader.classroom.running import sandbox
 from grader.cli.main import main
 assert grader.__file__.startswith(sys.argv[1]), grader.__file__
 with mock.patch("jupyterlab.labapp.LabApp.launch_instance"):
-    sys.exit(main(["init", "course", "--lessons", "00"]) or main(["start"]))
+    assert main(["start"]) == 0
+assert main(["init", "course", "--lessons", "00"]) == 0
+shutil.copytree("course/solutions", "course/submitted/ada")
+os.chdir("course")
+sys.exit(main(["grade", *["--no-sandbox"] * bool(sandbox.obstacle())]))
 """
 
 
@@ -47,7 +53,7 @@ def test_installed_from_a_git_url_it_carries_the_lessons(tmp_path):
         == lessons_in(tmp_path / "course/lessons")
         == ["00_start"]
     )
-    assert (tmp_path / "course/gradebook.db").is_file()
+    assert scores(tmp_path / "course", "00_start") == {"ada": Paper("00_start").points}
 
 
 @pytest.fixture

@@ -9,9 +9,7 @@ from grader.classroom.matching import is_answer, name_of
 from grader.classroom.running.job import OBSERVER, Step
 from grader.classroom.running.limits import Limits
 from grader.classroom.template import Template
-from grader.notebooks import Cell, checked_ids, is_test
-
-_CHECK_CALL = re.compile(r"""^([ \t]*)(?:grader\.)?check\((?=\s*["'])""", re.MULTILINE)
+from grader.notebooks import CHECK_CALL, Cell, checked_ids, is_test
 
 
 def steps_for(cells: list[Cell], template: Template, limits: Limits) -> list[Step]:
@@ -27,7 +25,7 @@ def steps_for(cells: list[Cell], template: Template, limits: Limits) -> list[Ste
         steps.append(
             Step(
                 number,
-                _CHECK_CALL.sub(rf"\1{OBSERVER}(", source) if test else source,
+                CHECK_CALL.sub(rf"\g<indent>{OBSERVER}", source) if test else source,
                 seconds,
                 test,
             )

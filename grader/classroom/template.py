@@ -9,6 +9,7 @@ from grader.classroom.folder import Course
 from grader.errors import UserError
 from grader.files import write_whole
 from grader.notebooks import (
+    CHECK_CALL,
     HOLD_BACK,
     Cell,
     Notebook,
@@ -34,9 +35,7 @@ class Template:
     def exercise_ids(self) -> list[str]:
         tests = [cell["source"] for cell in self.cells if is_test(cell)]
         code = "\n".join([*tests, *(source for source, _ in self.hidden.values())])
-        return list(
-            dict.fromkeys(re.findall(r"""^\s*(?:grader\.)?check\(\s*["'](\w+)""", code, re.M))
-        )
+        return list(dict.fromkeys(call["id"] for call in CHECK_CALL.finditer(code)))
 
     @property
     def points(self) -> float:

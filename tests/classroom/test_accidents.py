@@ -234,7 +234,10 @@ def graded(new_course):
     for student, work in ONE_WRONG.items():
         hand_in(course, student, work)
     hand_in(course, "untouched", Paper())
-    peek = f"from grader.exercises import tasks_of\nmore_padding = tasks_of('{LESSON}')['more_padding'].right_answer()[-2]"
+    peek = (
+        "from grader.exercises import tasks_of\n"
+        f"more_padding = tasks_of('{LESSON}')['more_padding'].right_answer()[-2]"
+    )
     hand_in(course, "asks the checker", solved().write("more_padding-answer", peek))
     hand_in(course, "two guesses", solved().add("recap", WRONG_QUIZ))
     hand_in(

@@ -21,7 +21,6 @@ _MAKE_DIR, _MAKE_FILE, _MOVE, _TRUNCATE = 1 << 7, 1 << 8, 1 << 13, 1 << 14
 _EVERY_RIGHT = (1 << 15) - 1
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _WRITE = _WRITE_FILE | _TRUNCATE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _MOVE
-_FILE_RIGHTS = _EXECUTE | _READ_FILE | _WRITE_FILE | _TRUNCATE
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _ANSWERS = (_PACKAGE / "exercises", _PACKAGE / "shipped")
@@ -93,7 +92,7 @@ def read_rights() -> dict[Path, int]:
             if path not in _ANSWERS:
                 waiting += (entry for entry in path.iterdir() if not entry.is_symlink())
         else:
-            rights[path] = _READ
+            rights[path] = _READ if path.is_dir() else _READ & ~_READ_DIR
     return rights
 
 
@@ -115,11 +114,14 @@ def _restrict_files(scratch: Path) -> None:
     scopes = 0b11 if landlock_version() >= _SCOPES_SIGNALS else 0  # signals, abstract sockets
     handled = struct.pack("QQQ", _EVERY_RIGHT, 0, scopes)
     ruleset = call_libc("syscall", _CREATE_RULESET, handled, len(handled), 0)
-    writable = dict.fromkeys([scratch, Path(os.devnull)], _READ | _WRITE)
-    for path, allowed in (read_rights() | {Path("/proc/self"): _READ} | writable).items():
+    own = {
+        scratch: _READ | _WRITE,
+        Path("/proc/self"): _READ,
+        Path(os.devnull): _READ_FILE | _WRITE_FILE | _TRUNCATE,
+    }
+    for path, allowed in (read_rights() | own).items():
         opened = os.open(path, os.O_PATH)
-        rule = struct.pack("=Qi", allowed if path.is_dir() else allowed & _FILE_RIGHTS, opened)
-        call_libc("syscall", _ADD_RULE, ruleset, 1, rule, 0)
+        call_libc("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, opened), 0)
         os.close(opened)
     call_libc("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
