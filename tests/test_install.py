@@ -13,13 +13,13 @@ from grader.course import SHIPPED, STARTERS, lessons_in
 from tests.courses import Paper, scores
 
 USE = """
-import os, shutil, sys
+import contextlib, os, shutil, sys
 from unittest import mock
 import grader
 from grader.classroom.running import sandbox
 from grader.cli.main import main
 assert grader.__file__.startswith(sys.argv[1]), grader.__file__
-with mock.patch("jupyterlab.labapp.LabApp.launch_instance"):
+with mock.patch("jupyterlab.labapp.LabApp.launch_instance"), contextlib.chdir("."):
     assert main(["start"]) == 0
 assert main(["init", "course", "--lessons", "00"]) == 0
 shutil.copytree("course/solutions", "course/submitted/ada")
