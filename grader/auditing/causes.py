@@ -62,7 +62,8 @@ ATTENTION = Cause(
     "attention",
     "Attention gives weight to padded keys.",
     "Mask them with -inf before the softmax. True hides a key in nn.MultiheadAttention, but keeps "
-    "it in scaled_dot_product_attention, as does 1 in Hugging Face's attention_mask.",
+    "it in scaled_dot_product_attention, as does 1 in Hugging Face's attention_mask. "
+    "PyTorch adds a float mask to the scores, so 0 and 1 hide nothing.",
 )
 WINDOW = Cause(
     "window",
@@ -163,7 +164,7 @@ _ACROSS_ROWS = [
 def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None]:
     """The cause, and the operation that points to it if one does."""
     if origin.rows_moved:
-        return ORDER, None
+        return ORDER, next(iter(origin.earliest), None)
     if symptoms.resized:
         return RESIZED, None
     if symptoms.nan:

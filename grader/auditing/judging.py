@@ -161,7 +161,8 @@ def _accuse(
     else:
         kind = type(origin.module).__name__
         found.culprit = names[origin.module] or None
-        found.place = f"{found.culprit} ({kind})" if found.culprit else f"{kind}'s own forward"
+        name = f"layer {found.culprit}" if names[origin.module].isdigit() else found.culprit
+        found.place = f"{name} ({kind})" if name else f"{kind}'s own forward"
     if origin.before is not None:
         following = names[origin.before].removeprefix(f"{found.culprit}.")
         found.place += f", before it calls {following or type(origin.before).__name__}"

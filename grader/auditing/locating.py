@@ -76,7 +76,11 @@ def locate(
         if match is Match.WRONG
         and mark.node not in right
         and (blind or mark.node in suspects)
-        and (not mark.is_input or _carries_data(mark.node, mark.value))
+        and (
+            not mark.is_input
+            or _carries_data(mark.node, mark.value)
+            or (blind and mark.value.is_floating_point())
+        )
     ]
     first = min(wrong, key=_time, default=None)
     behind = ancestors([first.node] if first and first.node else ends, is_right)
@@ -89,6 +93,7 @@ def locate(
         carriers = set(ancestors(moved.intersection(behind), (right - moved).__contains__))
         marks = [mark for mark, _ in matches if mark.node in moved and mark.node in carriers]
         first = min((m for m in marks if _carries_data(m.node, m.value)), key=_time, default=first)
+        earliest = sorted((node for node in carriers if node.shuffled), key=_time)[:1]
     module, before = None, None
     if first:
         module, before = (first.caller, first.module) if first.is_input else (first.module, None)

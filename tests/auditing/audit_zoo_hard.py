@@ -382,6 +382,11 @@ WRONG = {
         lambda: lucky_max(lambda x: x.amax(1)), "pool", "max", opening_with_one
     ),
     "mean in NumPy": Case(lambda: around(in_numpy), "body", "unknown"),
+    "NumPy before an innocent layer": Case(
+        lambda: with_embedding(lambda m, x, n: m.head(in_numpy(m, x, n)), head=nn.Linear(H, 3)),
+        None,
+        "unknown",
+    ),
     "tiny values": Case(lambda: with_embedding(lambda m, x, n: x.mean(1) / 1e3), None, "mean"),
     "leak behind dropout": Case(
         lambda: around(lambda m, x, n: F.dropout(x, 0.5).mean(1)), "body", "mean"
