@@ -79,6 +79,33 @@ fair_score = Exercise(
             "A letter can be 0 too. What tells you for certain how long each word is?",
             lambda batch, lengths: batch.sum(1) / (batch != 0).sum(1),
         ),
+        Mistake(
+            "divided-by-batch-total",
+            "you divided every word's total by one and the same number.",
+            "Each word needs its own count. `lengths` holds one for each row, and `len(lengths)` "
+            "only says how many rows there are.",
+            (
+                lambda batch, lengths: batch.sum(1) / len(lengths),
+                lambda batch, lengths: batch.sum(1) / lengths.sum(),
+                lambda batch, lengths: batch.sum(1) / lengths[0],
+            ),
+        ),
+        Mistake(
+            "every-total-by-every-length",
+            "you divided every total by every length.",
+            "A row and a column combine into a grid. Print the shapes of your totals and your "
+            "lengths: each should have only one axis.",
+            (
+                lambda batch, lengths: batch.sum(1) / lengths[:, None],
+                lambda batch, lengths: batch.sum(1, keepdim=True) / lengths,
+            ),
+        ),
+        Mistake(
+            "mean-rounded-down",
+            "your scores are rounded down to whole numbers.",
+            "`//` drops the fraction. Which division keeps it?",
+            lambda batch, lengths: batch.sum(1) // lengths,
+        ),
     ),
     hints=(
         "A mean is a total divided by a count. Which of the two does padding with zeros spoil?",

@@ -39,7 +39,8 @@ print(score(ox))
 #
 # To save time, models take many words at once, one to each row of a tensor. That tensor is a
 # **batch**. Its rows must be equally long, so the short words are filled out with zeros. The filler
-# is called **padding**, and our pictures hatch it.
+# is called **padding**, and our pictures hatch it. The calls to `pictures` only draw, so you need
+# never read them.
 
 # %% the-batch
 words = ["dog", "ox", "lynx"]
@@ -84,9 +85,10 @@ pictures.side_by_side(
 # | in | `lengths` | integers, one for each row: how many letters it has |
 # | out | | a float tensor with one score for each row: the mean of its letters |
 #
-# Use tensor operations, and leave the inputs unchanged. A letter's number can be 0 too.
+# Leave the inputs unchanged. A letter's number can be 0 too.
 #
-# Try the wrong answer `return batch.mean(dim=1)` first, and read what the check says.
+# Try the wrong answer `return batch.mean(dim=1)` first, and read what the check says. Its pictures
+# call the number of rows B, and the number of slots in a row T.
 
 
 # %% fair_score-answer
@@ -106,8 +108,9 @@ grader.check("fair_score", fair_score)
 # %% hints [markdown]
 # ## Hints and solutions
 #
-# The check tries your function on batches that you have not seen, so any right answer passes, and
-# typing in the expected output does not. You can run it as often as you like.
+# The check tries your function on batches that you have not seen, so typing in the expected output
+# does not pass. Any right answer does, however it is written. You can run the check as often as you
+# like.
 #
 # Every exercise has two or three hints, and they cost nothing. Each run of the next cell shows one
 # more.

@@ -11,6 +11,8 @@ for answer in (
 for mistake, answer in (
     ("mean-over-padding", lambda batch, lengths: batch.sum(dim=1) / batch.shape[1]),
     ("pad-shares-real-id", lambda batch, lengths: batch.sum(1) / batch.count_nonzero(1)),
+    ("every-total-by-every-length", lambda batch, lengths: batch.sum(1) / lengths.unsqueeze(1)),
+    ("divided-by-batch-total", lambda batch, lengths: batch.sum(dim=1) / len(batch)),
     ("ignores-inputs", lambda batch, lengths: torch.tensor([2.6667, 3.0, 5.5])),
     ("wrong-type", lambda batch, lengths: list(batch.sum(1) / lengths)),
 ):
