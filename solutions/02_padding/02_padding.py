@@ -5,7 +5,7 @@
 #
 # - pad sequences of different lengths into one tensor, and keep track of what is real;
 # - say what a recurrent network does with the padding;
-# - sum up each sequence in one vector that the padding cannot change.
+# - summarise each sequence in one vector that the padding cannot change.
 #
 # About an hour. Before: [01 · Embedding](../01_embedding/01_embedding.ipynb).
 # Next: [03 · Packing](../03_packing/03_packing.ipynb).
@@ -110,7 +110,7 @@ pictures.side_by_side(
 # | | | |
 # |---|---|---|
 # | in | `sequences` | a list of B tensors, each 1-D, of dtype `long` and not empty |
-# | in | `pad_id` | the id to fill with; it is not always 0, and 0 may be a real token |
+# | in | `pad_id` | the id to fill with, which no sequence holds; it is not always 0, and 0 may be real |
 # | out | `padded` | a `long` tensor `(B, T)`, where T is the longest length |
 # | out | `lengths` | a `long` tensor `(B,)` |
 #
@@ -143,7 +143,7 @@ grader.check("pad_batch", pad_batch)
 # Lengths say where each row ends. A **mask** says the same for every slot: it is a bool tensor with
 # the batch's shape. In this lesson True means real.
 #
-# If the pad id is never a real token, one comparison finds it.
+# If the pad id is never a real token, one comparison makes the mask.
 
 # %% mask-from-ids
 mask = padded != 0  # (B, T)
@@ -159,14 +159,14 @@ pictures.mask(mask, true_means="real", rows=words, title="padded != 0")
 # an axis of size 1 at position 1, which makes a column.
 
 # %% broadcasting-picture
-ones = torch.arange(4)  # (4,)
+units = torch.arange(4)  # (4,): the numbers 0 to 3
 tens = torch.tensor([10, 20, 30]).unsqueeze(1)  # (3, 1)
 
 plain = {"axes": ("rows", "columns"), "sequence_axis": None}
 pictures.side_by_side(
-    pictures.grid(ones, title="ones", axes=("columns",), sequence_axis=None),
+    pictures.grid(units, title="units", axes=("columns",), sequence_axis=None),
     pictures.grid(tens, title="tens", **plain),
-    pictures.grid(ones + tens, title="ones + tens", **plain),
+    pictures.grid(units + tens, title="units + tens", **plain),
 )
 
 # %% length_mask-statement [markdown]
@@ -237,10 +237,11 @@ pictures.chain(
 #
 # ## The same with `nn.RNN`
 #
-# `nn.RNN` is that loop with vectors. Its state has **H** numbers, the **hidden size**, and its step
-# is `state = tanh(W @ x + U @ state + bias)`, with weights `W`, `U` and `bias` that it learns.
-# `tanh` squeezes each number to between −1 and 1. We set the weights by hand, so that your numbers
-# match ours.
+# `nn.RNN` is that loop with vectors. Its state has **H** numbers, or **features**; H is the
+# **hidden size**. Its step is `state = tanh(W @ x + U @ state + bias)`, with weights `W`, `U` and
+# `bias` that it learns. The **bias** is added whatever the input, and `tanh` squeezes each number
+# to between −1 and 1. We leave the bias out and set the rest by hand, so that your numbers match
+# ours.
 
 # %% rnn-build
 embedding = nn.Embedding.from_pretrained(torch.linspace(0, 1, 10).unsqueeze(1))  # id i is i / 9
@@ -279,7 +280,8 @@ pictures.side_by_side(
 # ## The last real step
 #
 # Only *lynx*, which fills its row, came through. Each row has to be read at its own end. This loop
-# does that, and it is our **specification**: slow, and plainly right.
+# does that, and it is our **specification**: slow, and plainly right. `torch.stack` makes a list of
+# equal-sized tensors into the rows of one.
 #
 # ```python
 # torch.stack([row[length - 1] for row, length in zip(outputs, lengths)])
@@ -328,8 +330,8 @@ grader.check("last_real_step", last_real_step)
 # %% pooling [markdown]
 # ## Pooling
 #
-# Another way to sum up a sequence is to combine all its steps, by their mean or their maximum. That
-# is called **pooling**.
+# Another way to summarise a sequence is to combine all its steps, by their mean or their maximum.
+# That is called **pooling**.
 #
 # Take the mean of the ids of *ox*. Alone it is (1 + 5) / 2 = 3. Now pad it, first with zeros and
 # then with nines.
@@ -360,7 +362,8 @@ pictures.grid(zeroed, lengths=lengths, rows=words, title="outputs, with the padd
 # | in | `lengths` | an integer tensor `(B,)`, in any order, each from 1 to T |
 # | out | | floats `(B, H)` |
 #
-# T may be more than the longest length. Leave the inputs unchanged, and let gradients through.
+# T may be more than the longest length. Leave the inputs unchanged, and let gradients through. You
+# may call your `length_mask`.
 
 
 # %% masked_mean-answer
@@ -398,9 +401,10 @@ pictures.side_by_side(
     ),
 )
 
-# %% masked_max-statement [markdown]
+# %% max-pooling-explained [markdown]
 # The zero won, because every real value was negative. The filler has to suit the operation.
-#
+
+# %% masked_max-statement [markdown]
 # Return the maximum of each row's real steps, for each of the H features separately, with **no
 # loop over the batch**. For one row, the specification is `row[:length].amax(dim=0)`.
 #
@@ -410,8 +414,8 @@ pictures.side_by_side(
 # | in | `lengths` | an integer tensor `(B,)`, in any order, each from 1 to T |
 # | out | | floats `(B, H)` |
 #
-# T may be more than the longest length. Leave the inputs unchanged, and let gradients through.
-# In PyTorch, infinity is `torch.inf`.
+# T may be more than the longest length. Leave the inputs unchanged, and let gradients through. In
+# PyTorch, infinity is `torch.inf`.
 
 
 # %% masked_max-answer
@@ -457,7 +461,7 @@ pictures.grid(
 
 # %% last_step_either_side-statement [markdown]
 # Return each row's output at its last real step, whichever side that row is padded on, with **no
-# loop over the batch**. For one row, the specification is `row[row_mask][-1]`.
+# loop over the batch**. That step is the rightmost one at which the row's mask is True.
 #
 # | | | |
 # |---|---|---|
@@ -504,9 +508,12 @@ pictures.chain(
 )
 
 # %% packing-preview [markdown]
-# No position holds 5.5 any more, so no indexing can bring it back. The other cure is **packing**:
-# `pack_padded_sequence` takes a right-padded batch and its lengths, and rearranges it so that a
-# recurrent layer never reads the padding at all. That is the next lesson.
+# No position holds 5.5 any more, so no indexing can bring it back. So for a recurrent layer, pad on
+# the right.
+#
+# But some layers also read each row from its end, and they meet that padding first. The other cure
+# is **packing**: `pack_padded_sequence` takes a right-padded batch and its lengths, and rearranges
+# it so that a recurrent layer never reads the padding at all. That is the next lesson.
 
 # %% padding_terms-quiz
 
@@ -523,15 +530,14 @@ pictures.chain(
 # | a maximum `(B, H)` | outputs | fill padding with minus infinity | fill it with 0 |
 
 # %% explain_last_column-written [markdown]
-# A colleague's classifier uses `outputs[:, -1]`. It scores well on their test set in batches of 64,
-# and badly in the app, which sends one sentence at a time. Explain why, and name a quick test that
-# would have shown the fault.
+# A colleague's model sorts sentences into topics, using `outputs[:, -1]`. It scores well in
+# training and testing, in batches of 64, and badly in the app, which sends one sentence at a time.
+# Explain why, and name a quick test that would have shown the fault.
 #
 # ### BEGIN SOLUTION
-# In batches, most sentences are followed by padding, so the classifier was trained and tested on
-# states that had read it. A sentence alone has no padding, so its last state is of a kind that the
-# classifier has rarely seen. The test: run one sentence alone and in a batch with a longer one, and
-# compare.
+# In batches, most sentences are followed by padding, so the model was trained and tested on states
+# that had read it. A sentence alone has no padding, so its last state is of a kind that the model
+# has rarely seen. The test: run one sentence alone and in a batch with a longer one, and compare.
 #
 # Rubric, a third each: the last column of a short row comes after padding; a sentence alone has
 # none, so the two states differ; the test compares alone with batched.

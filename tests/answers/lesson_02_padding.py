@@ -34,6 +34,7 @@ for mistake, source in (
     ("last-column-not-last-step", IN_PLACE + "print([s[-1] for s in sequences])"),
     ("last-column-not-last-step", PAD + "print(padded.tolist())\nprint(padded[:, -1].tolist())"),
     ("printed-a-tensor", PAD + "print(padded)\nprint([s[-1] for s in sequences])"),
+    ("printed-row-by-row", PAD + "for row in padded: print(row.tolist())"),
     ("ignores-inputs", "print([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])\nprint([4, 5, 5])"),
     ("undefined-name", "print(paded)"),
     (None, PAD + "print(padded.tolist())"),
@@ -64,6 +65,13 @@ def default_dtype_buffer(sequences, pad_id):
     return padded, lens(sequences)
 
 
+@wrong("pad_batch", "real-zeros-replaced")
+def pads_with_zero_and_replaces_it(sequences, pad_id):
+    padded = pad_sequence(sequences, batch_first=True)
+    padded[padded == 0] = pad_id
+    return padded, lens(sequences)
+
+
 @wrong("pad_batch", "changes-input")
 def pads_the_callers_list(sequences, pad_id):
     lengths = lens(sequences)
@@ -77,6 +85,9 @@ for mistake, answer in (
     ("pad-id-assumed-zero", lambda s, p: (pad_sequence(s, batch_first=True), lens(s))),
     ("pad-output-time-major", lambda s, p: (pad_sequence(s, padding_value=p), lens(s))),
     ("lengths-after-padding", lambda s, p: (x := pad_sequence(s, True, p), lens(x))),
+    ("lengths-not-one-a-row", lambda s, p: (x := pad_sequence(s, True, p), (x != p).sum(0))),
+    ("pad-id-taken-for-layout", lambda s, p: (pad_sequence(s, p), lens(s))),
+    ("no-such-argument", lambda s, p: (pad_sequence(s, True, pad_id=p), lens(s))),
     ("results-swapped", lambda s, p: (lens(s), pad_sequence(s, True, p))),
     ("wrong-dtype", lambda s, p: (pad_sequence(s, True, p), lens(s).float())),
 ):
@@ -89,6 +100,9 @@ for mistake, answer in (
     ("mask-inverted", lambda n, width: torch.arange(width) >= n[:, None]),
     ("width-ignored", lambda n, width: torch.arange(n.max()) < n[:, None]),
     ("wrong-dtype", lambda n, width: (torch.arange(width) < n[:, None]).float()),
+    ("width-ignored", lambda n, width: torch.arange(len(n)) < n[:, None]),
+    ("one-position-marked", lambda n, width: torch.arange(width) != n[:, None]),
+    ("positions-left-out", lambda n, width: width < n[:, None]),
     ("axes-swapped", lambda n, width: torch.arange(width)[:, None] < n),
     ("axes-not-lined-up", lambda n, width: torch.arange(width) < n),
     ("axis-of-size-one", lambda n, width: (torch.arange(width) < n[:, None]).squeeze()),
@@ -127,6 +141,10 @@ for mistake, answer in (
     ("cuts-gradient", lambda x, n: x.detach()[torch.arange(len(x)), n - 1]),
     ("cuts-gradient", lambda x, n: torch.tensor(x.numpy()[range(len(x)), n - 1])),
     ("loops-over-batch", lambda x, n: torch.stack([r[k - 1] for r, k in zip(x, n, strict=True)])),
+    ("padding-found-by-value", lambda x, n: x[range(len(x)), (x.abs().sum(2) > 0).sum(1) - 1]),
+    ("row-numbers-not-from-batch", lambda x, n: x[torch.tensor([0, 1, 2]), n - 1]),
+    ("row-numbers-not-from-batch", lambda x, n: x[torch.arange(x.size(2)), n - 1]),
+    ("row-numbers-not-from-batch", lambda x, n: x[torch.arange(n), n - 1]),
     ("returns-none", lambda x, n: print(x[torch.arange(len(x)), n - 1])),
     (None, lambda x, n: 2 * x[torch.arange(len(x)), n - 1]),
 ):
@@ -145,6 +163,13 @@ def pack_and_unpack(outputs, lengths):
     return pad_packed_sequence(packed)[0].sum(0) / lengths[:, None]
 
 
+@wrong("masked_mean", "mask-ignores-width")
+def assigns_through_a_narrow_mask(outputs, lengths):
+    zeroed = outputs.clone()
+    zeroed[torch.arange(lengths.max()) >= lengths[:, None]] = 0
+    return zeroed.sum(1) / lengths[:, None]
+
+
 right("masked_mean")(lambda x, n: (x * real(x, n)).sum(1) / (real(x, n).sum(1) + 1e-8))
 right("masked_mean")(lambda x, n: x.cumsum(1)[range(len(x)), n - 1] / n[:, None])
 right("masked_mean")(lambda x, n: x.masked_fill(~real(x, n), torch.nan).nanmean(1))
@@ -155,6 +180,10 @@ for mistake, answer in (
     ("lengths-divide-features", lambda x, n: (x * real(x, n)).sum(1) / n.float()),
     ("changes-input", lambda x, n: x.masked_fill_(~real(x, n), 0).sum(1) / n[:, None]),
     ("axes-not-lined-up", lambda x, n: (x * real(x, n)[..., 0]).sum(1) / n[:, None]),
+    ("mask-ignores-width", lambda x, n: (real(x[:, : n.max()], n) * x).sum(1) / n[:, None]),
+    ("padding-found-by-value", lambda x, n: (y := x * real(x, n)).sum(1) / y.count_nonzero(1)),
+    ("rows-pooled-together", lambda x, n: x[real(x, n)[..., 0]].mean(0)),
+    ("pooled-wrong-axis", lambda x, n: (x * real(x, n)).sum(0) / n[:, None]),
     ("tensor-used-as-number", lambda x, n: x[:, :n].mean(1)),
 ):
     wrong("masked_mean", mistake)(answer)
@@ -167,6 +196,9 @@ for mistake, answer in (
     ("max-over-padding", lambda x, n: x.max(dim=1).values),
     ("padding-filled-with-zero", lambda x, n: (x * real(x, n)).max(1)[0]),
     ("padding-filled-with-zero", lambda x, n: x.masked_fill(~real(x, n), 1e-9).amax(1)),
+    ("padding-found-by-value", lambda x, n: x.masked_fill(x == 0, -1e9).amax(1)),
+    ("mask-ignores-width", lambda x, n: x.masked_fill(~real(x[:, : n.max()], n), -1e9).amax(1)),
+    ("padding-filled-with-zero", lambda x, n: torch.where(real(x, n), x, -100).max(1)[0]),
     ("values-and-indices", lambda x, n: torch.max(x.masked_fill(~real(x, n), -1e9), dim=1)),
     ("mask-inverted", lambda x, n: x.masked_fill(real(x, n), float("-inf")).max(1).values),
 ):
@@ -180,6 +212,7 @@ for answer in (
     right("last_step_either_side")(answer)
 for mistake, answer in (
     ("padding-side-mismatch", lambda x, m: x[torch.arange(len(x)), m.long().sum(1) - 1]),
+    ("last-row-only", lambda x, m: x[m][-1]),
     ("argmax-of-bool", lambda x, m: x[torch.arange(len(x)), m.argmax(1)]),
     ("counted-from-the-end", lambda x, m: x[range(len(x)), m.float().flip(1).argmax(1)]),
 ):
