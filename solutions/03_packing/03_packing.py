@@ -21,8 +21,8 @@ import grader
 from grader import pictures
 
 # %% the-batch [markdown]
-# Here are the three words again, padded. To keep the numbers few, each letter's vector has one
-# entry, so E is 1: its id divided by 3. The padding's vector is 0.
+# Here are the three words again, padded. To keep the numbers few, E is 1: each letter's vector is
+# one number, its id divided by 3. The padding's vector is 0.
 
 # %% three-words
 words = ["dog", "ox", "lynx"]
@@ -51,8 +51,8 @@ pictures.side_by_side(
 # ```
 #
 # `keep`, `write` and `show` are fractions between 0 and 1. The layer works them and `news` out from
-# the input and the old `h`, with weights that it learns. We set those by a formula, so that your
-# numbers match ours.
+# the input and the old `h`, with weights that it learns. We set the weights by a formula, so that
+# your numbers match ours.
 
 
 # %% lstm-build
@@ -95,8 +95,8 @@ pictures.side_by_side(
 )
 
 # %% backwards [markdown]
-# Lesson 02 can repair `h`: the right values are in `outputs`, at each row's last real step. It
-# cannot repair `c`, which `outputs` does not hold.
+# Lesson 02's indexing can repair `h`: the right values are in `outputs`, at each row's last real
+# step. It cannot repair `c`, which `outputs` does not hold.
 #
 # ## Reading backwards
 #
@@ -139,13 +139,13 @@ ox_in_batch = two_way(inputs)[0][1]  # (T, D*H)
 
 halves = {"axes": ("T", "D*H"), "columns": ["fwd", "fwd", "back", "back"]}
 pictures.side_by_side(
-    pictures.grid(ox_alone, rows="ox", owners=[[1] * 4] * 2, title="ox, alone", **halves),
+    pictures.grid(ox_alone, rows="ox", owners=[[1] * 4] * 2, title="two_way: ox alone", **halves),
     pictures.grid(
         ox_in_batch,
         rows="ox__",
         owners=[[1] * 4] * 2 + [[-1] * 4] * 2,
         marked=[(0, 2), (0, 3), (1, 2), (1, 3)],
-        title="ox, in the batch",
+        title="two_way: ox in the batch",
         **halves,
     ),
 )
@@ -174,8 +174,8 @@ pictures.grid(
 
 # %% packing-defined [markdown]
 # Now list the real cells, column by column, and note how many each column gave. That is
-# **packing**. `pack_padded_sequence` does it, and returns a **`PackedSequence`**: a named tuple, in
-# which the list is `data` and the counts are `batch_sizes`.
+# **packing**. `pack_padded_sequence` does it, and returns a **`PackedSequence`**: a tuple whose
+# fields have names. The list is `data`, with **N** entries, and the counts are `batch_sizes`.
 #
 # **Predict, then run.** `data` starts 9, 3, 1. What are its other values?
 
@@ -189,9 +189,9 @@ pictures.side_by_side(
 )
 
 # %% stepping [markdown]
-# No padding is left: `data` has N = 9 entries, the sum of the lengths. `batch_sizes` says where to
-# cut it into steps. At each step the layer takes the next few entries and updates that many rows of
-# its state. The rows below keep the state that they ended with.
+# No padding is left: N is 9, the sum of the lengths. `batch_sizes` says where to cut it into steps.
+# At each step the layer takes the next few entries and updates that many rows of its state. The
+# rows below keep the state that they ended with.
 #
 # Move the slider to follow it. Then move it from right to left, as the backward direction reads:
 # each word joins at its own last letter.
@@ -301,7 +301,8 @@ except RuntimeError as error:
 # %% sort-by-hand [markdown]
 # Much existing code sorts the batch itself. `argsort` gives the row numbers in sorted order: a
 # **permutation**, which names every row once. Indexing with it moves the rows. Afterwards they have
-# to be moved back, or each result is scored against another word's label.
+# to be moved back, or each result is scored against another word's **label**, the answer that the
+# model should give for it.
 #
 # **Find the bug.** The last step here is meant to undo the sort. It runs, and the shape is right.
 
@@ -373,11 +374,12 @@ for name, field in packed_ids._asdict().items():
     print(f"{name:17}", field.tolist())
 
 # %% lengths-on-cpu [markdown]
-# **The lengths stay on the CPU**, even when the batch is on a GPU: they decide how many steps to
-# run, and the CPU makes that decision. If a training loop moves every tensor with `.to(device)`,
-# packing fails with `'lengths' argument should be a 1D CPU int64 tensor`. Pass `lengths.cpu()`,
-# which costs nothing when they are there already. The checks run on the CPU, so they cannot catch
-# this one for you.
+# A tensor lives on a **device**: the CPU, or a GPU, a processor built for large tensors. **The
+# lengths stay on the CPU**, even when the batch is on a GPU: they decide how many steps to run, and
+# the CPU makes that decision. If a training loop moves every tensor with `.to(device)`, packing
+# fails with `'lengths' argument should be a 1D CPU int64 tensor`. Pass `lengths.cpu()`, which costs
+# nothing when they are there already. The checks run on the CPU, so they cannot catch this one for
+# you.
 #
 # ## Through the LSTM and back
 #
@@ -413,8 +415,8 @@ print(back.shape, back_lengths)
 
 # %% total-length [markdown]
 # The words are back in order, but none of the four fields records the layout or the width. So the
-# result is time-major, and stops at the longest length. It would no longer line up with a mask or
-# with targets of width 6. Ask for both again, with `batch_first` and `total_length`.
+# result is time-major, and stops at the longest length. It would no longer line up with a mask of
+# width 6. Ask for both again, with `batch_first` and `total_length`.
 
 # %% total-length-picture
 whole, _ = pad_packed_sequence(packed_wide, batch_first=True, total_length=6)  # (B, T)
@@ -438,7 +440,8 @@ pictures.side_by_side(
 # | out | | floats `(B, T, D*H)`, in the rows' given order, with zeros in the padding |
 #
 # T stays as given, even if it is more than the longest length. Leave the inputs unchanged, and let
-# gradients through. The example prints *ox*: compare it with "ox, alone", further up.
+# gradients through. The example prints *ox*: compare it with the picture "two_way: ox alone",
+# further up.
 
 
 # %% run_packed-answer
@@ -465,8 +468,9 @@ grader.check("run_packed", run_packed)
 # %% packed-state [markdown]
 # ## The final state of a packed run
 #
-# A row that has dropped out keeps the state that it ended with. So after a packed run, `h_n` and
-# `c_n` hold each row's **last real step**. They are ordinary tensors, and need no unpacking.
+# A row that has dropped out keeps the state that it ended with. So after a packed, one-way run,
+# `h_n` and `c_n` hold each row's state at its **last real step**. They are ordinary tensors, and
+# need no unpacking.
 #
 # **Find the bug.** This cell uses `packed_inputs`, from above. All the right numbers appear. What
 # would still go wrong in training?
@@ -480,11 +484,12 @@ pictures.side_by_side(
     pictures.grid(summary, axes=("B", "H"), owners=[[2, 2], [0, 0], [1, 1]], title="summary"),
 )
 
-# %% last_h_and_c-statement [markdown]
+# %% packed-state-explained [markdown]
 # Row 0 is *lynx*, and would be scored against the label of *dog*. We sorted that batch by hand, so
 # the LSTM knew of no sort to undo. When packing does the sorting, the LSTM puts the state back in
 # order itself.
-#
+
+# %% last_h_and_c-statement [markdown]
 # Return each row's state after its last real step, with **no loop over the batch**.
 #
 # | | | |

@@ -1,5 +1,6 @@
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 from torch.nn.utils.rnn import unpack_sequence as unpack_to_list
 
@@ -86,6 +87,13 @@ def fills_a_float_buffer(sorted_rows, order):
     return rows
 
 
+@wrong("restore_order", "buffer-has-another-dtype")
+def assigns_into_a_float_buffer(sorted_rows, order):
+    rows = torch.zeros(sorted_rows.shape)
+    rows[order] = sorted_rows
+    return rows
+
+
 right("restore_order")(lambda x, o: x.index_select(0, o.sort()[1]))
 right("restore_order")(lambda x, o: torch.zeros_like(x).index_copy(0, o, x))
 right("restore_order")(
@@ -94,6 +102,8 @@ right("restore_order")(
 for mistake, answer in (
     ("unsort-with-forward-permutation", lambda x, o: torch.stack([x[i] for i in o])),
     ("order-not-restored", lambda x, o: x[o.sort()[0]]),
+    ("number-of-axes-assumed", lambda x, o: x[o.argsort(), :]),
+    ("reversed-not-inverted", lambda x, o: x[o[::-1]]),
     ("inverse-descending", lambda x, o: x[torch.argsort(o, descending=True)]),
     ("gather-index-not-expanded", lambda x, o: x.gather(0, o.argsort())),
     ("cuts-gradient", lambda x, o: torch.tensor(x[o.argsort()].tolist())),
@@ -125,6 +135,9 @@ def each_row_alone(lstm, x, n):
     return F.pad(pad_sequence(rows, batch_first=True), (0, 0, 0, x.size(1) - n.max()))
 
 
+# A notebook's LSTM, whose E of 1 most cases do not share. PyTorch would run it, and corrupt memory.
+two_way = nn.LSTM(1, 2, batch_first=True, bidirectional=True)
+
 right("run_packed")(sorting_by_hand(lambda out, _, x, o: unpack(out, x)[o.argsort()]))
 for mistake, answer in (
     ("unsorted-lengths", lambda f, x, n: unpack(f(pack_padded_sequence(x, n, True))[0], x)),
@@ -141,6 +154,9 @@ for mistake, answer in (
     ("pair-used-as-tensor", lambda f, x, n: unpack(f(pack(x, n)), x)),
     ("pair-used-as-tensor", lambda f, x, n: pad_packed_sequence(f(pack(x, n))[0], True)),
     ("cuts-gradient", lambda f, x, n: unpack(f(pack(x, n))[0], x).detach()),
+    ("packed-used-as-tensor", lambda f, x, n: f(pack(x, n))[0]),
+    ("another-lstm-used", lambda f, x, n: unpack(two_way(pack(x, n))[0], x)),
+    (None, lambda f, x, n: unpack(f(pack(x[:, :, :1], n))[0], x)),
     (None, lambda f, x, n: unpack(f(pack(x, n))[0], x).flip(1)),
 ):
     wrong("run_packed", mistake)(answer)
@@ -165,6 +181,9 @@ for mistake, answer in (
     ("axis-of-size-one", lambda f, x, n: f(pack(x, n))[1]),
     ("axis-of-size-one", lambda f, x, n: [v.squeeze() for v in f(pack(x, n))[1]]),
     ("state-assumed-batch-first", lambda f, x, n: [v[:, -1] for v in f(pack(x, n))[1]]),
+    ("wrong-type", lambda f, x, n: f(pack(x, n))[0]),
+    ("another-lstm-used", lambda f, x, n: [v[0] for v in two_way(pack(x, n))[1]]),
+    ("unpacked-a-tensor", lambda f, x, n: [unpack(v, x) for v in f(pack(x, n))[1]]),
     ("results-swapped", lambda f, x, n: [v[0] for v in f(pack(x, n))[1]][::-1]),
 ):
     wrong("last_h_and_c", mistake)(answer)
@@ -203,9 +222,29 @@ def clamps_in_place(lstm, x, n):
 right("summary_or_zeros")(lambda f, x, n: F.pad(f(x)[0], (0, 0, 1, 0))[range(len(x)), n])
 for mistake, answer in (
     ("zero-length-packed", final_h),
+    ("another-lstm-used", lambda f, x, n: final_h(two_way, x, n.clamp(1))),
+    (
+        "inputs-zeroed-not-summary",
+        lambda f, x, n: final_h(f, x * (n > 0).view(-1, 1, 1), n.clamp(1)),
+    ),
     ("empty-rows-dropped", lambda f, x, n: final_h(f, x[n > 0], n[n > 0])),
     ("mask-lines-up-with-features", lambda f, x, n: final_h(f, x, n.clamp(1)) * (n != 0).float()),
     ("rnn-run-over-padding", lambda f, x, n: f(x)[1][0][0] * (n > 0)[:, None]),
     ("unsorted-lengths", lambda f, x, n: f(pack_padded_sequence(x, n.clamp(1), True))[1][0][0]),
 ):
     wrong("summary_or_zeros", mistake)(answer)
+
+
+@wrong("summary_or_zeros", "state-assumed-batch-first")
+def zeroes_before_removing_the_first_axis(lstm, x, n):
+    _, (h, _) = lstm(pack(x, n.clamp(1)))
+    h[n == 0] = 0
+    return h[0]
+
+
+@wrong("run_packed", "state-pair-flattened")
+@wrong("last_h_and_c", "state-pair-flattened")
+@wrong("summary_or_zeros", "state-pair-flattened")
+def expects_three_results(lstm, x, n):
+    outputs, h, c = lstm(pack(x, n.clamp(1)))
+    return outputs, h, c

@@ -6,7 +6,7 @@ from torch import Tensor
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_02_padding import MASK_OFF_BY_ONE, mask_one_by_one
-from grader.exercises.lesson_03_packing.lstms import pack, refuse_packed
+from grader.exercises.lesson_03_packing.lstms import pack
 
 # rows_per_step
 
@@ -123,7 +123,6 @@ packed_data = Exercise(
     "packed_data",
     case=sorted_ids,
     reference=list_step_by_step,
-    probe=refuse_packed,
     axes={"padded": "B T", "result": "N"},
     mistakes=(
         Mistake(

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_02_padding import real_steps, step_at
+from grader.exercises.lesson_02_padding import is_real, real_steps, step_at
 from grader.exercises.lesson_03_packing import lstms
 from grader.exercises.lesson_03_packing.states import packed_state
 
@@ -42,7 +42,7 @@ summary_or_zeros = Exercise(
     layouts=lstms.LSTM_LAYOUTS,
     extra_cases=(lambda: with_lengths(0, 1, 0, 4, 2), lambda: with_lengths(2, 1, 3)),
     reference=summarise_one_by_one,
-    probe=lstms.refuse_packed,
+    probe=lstms.on_the_given_lstm,
     axes={"inputs": "B T E", "result": "B H"},
     no_loop=True,
     mistakes=(
@@ -59,6 +59,12 @@ summary_or_zeros = Exercise(
             "A length raised to 1 reads one slot of padding, and an index of -1 reads the last. "
             "Overwrite those rows afterwards, and find them in the lengths as they were given.",
             (clamped, lambda lstm, inputs, lengths: step_at(lstm(inputs)[0], lengths - 1)),
+        ),
+        Mistake(
+            "inputs-zeroed-not-summary",
+            "you zeroed an empty row's input, and the LSTM still read it.",
+            "Its biases move the state even when the input is zero. What else could you zero?",
+            lambda lstm, x, lengths: clamped(lstm, x * is_real(x, lengths), lengths),
         ),
         Mistake(
             "empty-rows-dropped",
@@ -118,6 +124,14 @@ summary_or_zeros = Exercise(
             "The state is `(h_n, c_n)`, in that order.",
             lambda lstm, x, n: zeroed(packed_state(lstm, x, n.clamp(min=1))[1], n),
         ),
+        lstms.ANOTHER_LSTM,
+        Mistake(
+            "state-assumed-batch-first",
+            "you used a mask of the rows on the first axis of `h_n`.",
+            "`h_n` is `(1, B, H)`, even for a `batch_first` LSTM. Remove that axis first.",
+            error=r"mask \[\d+\] at index 0 .* tensor \[1, \d+, ",
+        ),
+        lstms.THREE_RESULTS,
     ),
     hints=(
         "There are two jobs: get the batch past packing, then make the empty rows right.",

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
-from grader.checking.exercise import Answer, Inputs, Unusable, call_with_inputs
+from grader.checking.exercise import Answer, Inputs, Mistake, Unusable, call_with_inputs
 from grader.checking.layouts import LAYOUTS, Layout
 
 Packer = Callable[[Tensor, Tensor], PackedSequence]
@@ -75,15 +77,33 @@ def pack_with_lengths_sorted_alone(inputs: Tensor, lengths: Tensor) -> PackedSeq
     return pack(inputs, lengths[longest_first(lengths)])
 
 
-def refuse_packed(answer: Answer, **inputs: Any) -> Any:
-    """A probe for answers that may leave their result packed."""
-    result = call_with_inputs(answer, **inputs)
-    first = result[0] if type(result) is tuple and result else result
-    if isinstance(first, PackedSequence):
-        raise Unusable("You returned a PackedSequence where a tensor was expected.")
-    return result
+def on_the_given_lstm(answer: Answer, **inputs: Any) -> Any:
+    """A probe that stops an answer before it runs another LSTM, or packed data of the wrong size.
+
+    PyTorch 2.13 does not check the size of packed data, and a mismatch can end the process.
+    """
+    given = inputs["lstm"].weight_ih_l0
+
+    def inspect(layer: nn.Module, arguments: tuple[Any, ...]) -> None:
+        if not isinstance(layer, nn.RNNBase):
+            return
+        if not any(torch.equal(weight, given) for weight in layer.parameters()):
+            raise Unusable(OTHER_WEIGHTS)
+        if arguments and isinstance(packed := arguments[0], PackedSequence):
+            layer.check_input(packed.data, packed.batch_sizes)
+
+    with register_module_forward_pre_hook(inspect):
+        return call_with_inputs(answer, **inputs)
 
 
+OTHER_WEIGHTS = "The layer that you called does not have the weights of `lstm`."
+ANOTHER_LSTM = Mistake(
+    "another-lstm-used",
+    "you ran an LSTM other than the one that you were given.",
+    "A new one has random weights, and one from the notebook has its own. The check brings a "
+    "different `lstm` for each case.",
+    error=OTHER_WEIGHTS,
+)
 PACKED_AS_TIME_MAJOR = (
     "packed-as-time-major",
     "you packed the batch as if it were time-major.",
@@ -95,6 +115,17 @@ LENGTHS_SORTED_ALONE = (
     "lengths-sorted-alone",
     "you sorted the lengths, but not the rows.",
     "Each row is now cut at another row's length. The two must be sorted together, or not at all.",
+)
+LENGTHS_SHIFTED = (
+    "last-positions-for-lengths",
+    "you packed each row one step short.",
+    "Packing takes lengths, not last positions, so there is nothing to subtract.",
+)
+THREE_RESULTS = Mistake(
+    "state-pair-flattened",
+    "you expected three results where there are two.",
+    "An LSTM returns `outputs, (h_n, c_n)`: the state is a pair inside a pair.",
+    error=r"not enough values to unpack \(expected 3, got 2\)",
 )
 ORDER_NOT_RESTORED = (
     "order-not-restored",

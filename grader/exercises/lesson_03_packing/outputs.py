@@ -30,6 +30,10 @@ def unpacked(
     return pad_packed_sequence(lstm(pack(inputs, lengths))[0], batch_first, total_length=width)[0]
 
 
+def unpacked_to(width: int, lstm: nn.LSTM, inputs: Tensor, lengths: Tensor) -> Tensor:
+    return pad_packed_sequence(lstm(lstms.pack(inputs, lengths))[0], True, total_length=width)[0]
+
+
 def at_either_width(wrong: Answer) -> tuple[Answer, Answer]:
     """Whoever makes another mistake has often left out `total_length` too."""
     return wrong, partial(wrong, width_axis=None)
@@ -51,7 +55,7 @@ run_packed = Exercise(
     case=lstms.lstm_and_batch,
     layouts=lstms.LSTM_LAYOUTS,
     reference=run_one_by_one,
-    probe=lstms.refuse_packed,
+    probe=lstms.on_the_given_lstm,
     axes={"inputs": "B T E", "result": "B T D*H"},
     no_loop=True,
     mistakes=(
@@ -85,8 +89,14 @@ run_packed = Exercise(
         Mistake(
             "total-length-not-width",
             "the `total_length` that you gave is not T.",
-            "`inputs` is `(B, T, E)`, so `len(inputs)` is B. Which axis holds the width?",
-            (partial(unpacked, width_axis=0), partial(unpacked, width_axis=2)),
+            "T changes from batch to batch, and `len(inputs)` is B. Which axis of `inputs` holds "
+            "the width?",
+            (
+                partial(unpacked, width_axis=0),
+                partial(unpacked, width_axis=2),
+                partial(unpacked_to, 4),
+                partial(unpacked_to, 6),
+            ),
             error=r"Expected total_length to be at least",
         ),
         Mistake(
@@ -163,6 +173,9 @@ run_packed = Exercise(
             "`pad_packed_sequence` gives a pair. Only its first half is wanted.",
             at_either_width(with_lengths),
         ),
+        lstms.ANOTHER_LSTM,
+        Mistake(*lstms.LENGTHS_SHIFTED, lambda lstm, x, lengths: unpacked(lstm, x, lengths - 1)),
+        lstms.THREE_RESULTS,
     ),
     hints=(
         "There are three calls: pack, run the LSTM, unpack. The last two each return a pair.",

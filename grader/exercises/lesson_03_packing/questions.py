@@ -95,7 +95,7 @@ why_pack = Choice(
             "often slower, so measure.",
         ),
         Option(
-            "The last column of the unpacked outputs sums up each row.",
+            "The last column of the unpacked outputs summarises each row.",
             "For a short row that column is zeros. The summary is in `h_n`.",
         ),
         Option(

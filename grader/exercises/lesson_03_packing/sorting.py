@@ -40,6 +40,12 @@ def for_two_axes_only(sorted_rows: Tensor, order: Tensor) -> Tensor:
     return sorted_rows.gather(0, order.argsort()[:, None].expand(-1, sorted_rows.size(1)))
 
 
+def overwritten_in_a_loop(sorted_rows: Tensor, order: Tensor) -> Tensor:
+    for row, place in enumerate(order):
+        sorted_rows[place] = sorted_rows[row]
+    return sorted_rows
+
+
 restore_order = Exercise(
     "restore_order",
     case=sorted_vectors,
@@ -65,6 +71,7 @@ restore_order = Exercise(
                 lambda sorted_rows, order: sorted_rows[order.flip(0)],
                 lambda sorted_rows, order: sorted_rows[order].flip(0),
             ),
+            error=r"step must be greater than zero",
         ),
         Mistake(
             "inverse-descending",
@@ -92,6 +99,7 @@ restore_order = Exercise(
             "you wrote the rows back into the tensor that you were reading.",
             "A row that has been overwritten is gone before its turn comes, and the caller's "
             "tensor is changed too. Write into a new one.",
+            overwritten_in_a_loop,
             error=r"refer to a single memory location",
         ),
         Mistake(
@@ -111,6 +119,32 @@ restore_order = Exercise(
             "your rows are in a Python list.",
             "They are in the right order. `torch.stack` joins them into one tensor.",
             lambda sorted_rows, order: list(put_back_one_by_one(sorted_rows, order)),
+        ),
+        Mistake(
+            "sort-repeated",
+            "you applied the sort twice more.",
+            "That happens to bring our three words home, but not every batch. "
+            "Which permutation undoes `order` in one move?",
+            lambda sorted_rows, order: sorted_rows[order][order],
+        ),
+        Mistake(
+            "number-of-axes-assumed",
+            "you indexed more axes than these rows have.",
+            "They may have one axis, two or three. An index on axis 0 alone moves whole rows.",
+            error=r"too many indices for tensor",
+        ),
+        Mistake(
+            "buffer-has-another-dtype",
+            "your new tensor does not have the dtype of the rows.",
+            "`torch.zeros` and `torch.empty` make floats, and the rows may be integers. "
+            "`torch.zeros_like` takes both shape and dtype from a tensor.",
+            error=r"Index put requires the source and destination dtypes match",
+        ),
+        Mistake(
+            "pair-used-as-tensor",
+            "you indexed with both halves of what `sort` returns.",
+            "It gives a pair, `values` and `indices`. Which of them says where each row is?",
+            lambda sorted_rows, order: sorted_rows[order.sort()],
         ),
     ),
     hints=(

@@ -66,7 +66,7 @@ last_h_and_c = Exercise(
     case=lstms.plain_lstm_and_batch,
     layouts=lstms.LSTM_LAYOUTS,
     reference=states_one_by_one,
-    probe=lstms.refuse_packed,
+    probe=lstms.on_the_given_lstm,
     axes={"inputs": "B T E", "result[0]": "B H", "result[1]": "B H"},
     no_loop=True,
     mistakes=(
@@ -117,6 +117,24 @@ last_h_and_c = Exercise(
                 lambda lstm, x, lengths: [half[0] for half in lstm(lstms.pack(x, lengths))],
             ),
         ),
+        lstms.ANOTHER_LSTM,
+        Mistake(
+            "unpacked-a-tensor",
+            "you tried to unpack an ordinary tensor.",
+            "Only the outputs of a packed run are packed. `h_n` and `c_n` are tensors already.",
+            error=r"'Tensor' object has no attribute 'batch_sizes'",
+        ),
+        Mistake(
+            "cell-state-dropped",
+            "you returned `h` without `c`.",
+            "The state has two halves, and both are wanted.",
+            (
+                lambda lstm, inputs, lengths: packed_state(lstm, inputs, lengths)[0],
+                lambda lstm, inputs, lengths: [packed_state(lstm, inputs, lengths)[0]] * 2,
+            ),
+        ),
+        Mistake(*lstms.LENGTHS_SHIFTED, lambda lstm, x, n: packed_state(lstm, x, n - 1)),
+        lstms.THREE_RESULTS,
     ),
     hints=(
         "`outputs` never holds `c`, so the LSTM itself has to stop at the end of each row.",
