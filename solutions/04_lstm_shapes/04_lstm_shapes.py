@@ -68,7 +68,7 @@ show_changes(default_lstm)
 # %% time-major-default [markdown]
 # The change ran down a column, into the other words. An LSTM is **time-major by default**: it took
 # our `(3, 4, 1)` for three steps of four sequences, and read "dol", "oxy", "g_n" and "__x". It
-# checks only the size of the last axis, so no batch will ever raise an error.
+# checks only the size of the last axis, so the wrong layout raises no error.
 #
 # One cure is to build the layer with `batch_first=True`. Now the change stays in its own row.
 
@@ -144,8 +144,9 @@ grader.check("run_time_major", run_time_major)
 # %% layers [markdown]
 # ## Layers, and what `h_n` holds
 #
-# `num_layers=2` stacks two LSTMs. The bottom **layer** reads the inputs, and the top one reads the
-# bottom one's outputs. Each layer has its own state, and so does each of its directions.
+# `num_layers=2` stacks two LSTMs inside one `nn.LSTM`, and PyTorch calls each of them a **layer**.
+# The bottom one reads the inputs, and the top one reads the bottom one's outputs. Each layer has
+# its own state, and so does each of its directions.
 
 # %% layers-picture
 pictures.flow(
@@ -193,8 +194,9 @@ pictures.grid(h_n, rows=entries, title="h_n", **state_style)
 # %% summary-wanted [markdown]
 # ## One vector for each sequence
 #
-# A classifier wants one row for each word: the top layer's forward state, then its backward state,
-# `(B, D*H)`. The usual `h_n[-1]` is only the backward one.
+# A **classifier**, a model that gives each word a label, wants one row for each word: the top
+# layer's forward state, then its backward state, `(B, D*H)`. Much code takes `h_n[-1]`, which is
+# only the backward one.
 #
 # **Find the bug.** This takes both, and has the right shape. Find the numbers of its first row in
 # the picture above.
@@ -213,7 +215,7 @@ pictures.grid(
 )
 
 # %% joining [markdown]
-# The row for *dog* holds half of *ox*. In reading order, all the forward states come first, so
+# Half of the row for *dog* belongs to *ox*. In reading order, all the forward states come first, so
 # `reshape` joins neighbouring words. With a batch of one it is right, which is how it gets past a
 # quick test.
 #
@@ -429,12 +431,12 @@ pictures.side_by_side(
 )
 
 # %% single-steps [markdown]
-# The pieces can be one step long. A model that writes text has to run that way, because each input
-# is the token that it has just chosen.
+# With the state handed over, none differs. The pieces can even be one step long. A model that
+# writes text has to run that way, because each input is the token that it has just chosen.
 #
-# One step of a batch is `(B, E)`, and an LSTM accepts that, but not as you mean it. It takes a
-# tensor with two axes for a single sequence, `(T, E)`. Below it reads the three first letters as
-# the word "dol", and the batch axis is missing from its state.
+# One step of a batch is `(B, E)`, and an LSTM accepts that, but not as you mean it. It treats a
+# tensor with two axes as a single sequence, `(T, E)`. Below, it reads the first letters of our
+# three words as one word, "dol", and the batch axis is missing from its state.
 
 # %% single-steps-trap
 first_letters = inputs[:, 0]  # (B, E)

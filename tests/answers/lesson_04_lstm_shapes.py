@@ -1,4 +1,7 @@
+import copy
+
 import torch
+from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from tests.answers import right, wrong
@@ -8,6 +11,13 @@ from tests.answers import right, wrong
 def packs_at_full_length(lstm, x):
     packed = pack_padded_sequence(x, [x.size(1)] * len(x), batch_first=True)
     return pad_packed_sequence(lstm(packed)[0], batch_first=True)[0]
+
+
+@right("run_time_major")
+def sets_the_layout_of_a_twin(lstm, x):
+    twin = copy.copy(lstm)
+    twin.batch_first = True
+    return twin(x)[0]
 
 
 @wrong("run_time_major", "changes-input")
@@ -25,6 +35,10 @@ def views(lstm, x):
 right("run_time_major")(lambda f, x: f(x.permute(1, 0, 2).contiguous())[0].movedim(1, 0))
 for mistake, answer in (
     ("lstm-batch-first-missing", lambda f, x: f(x)[0]),
+    (
+        "another-lstm-used",
+        lambda f, x: nn.LSTM(f.input_size, f.hidden_size, batch_first=True)(x)[0],
+    ),
     ("outputs-left-time-major", lambda f, x: f(x.permute(1, 0, 2))[0]),
     ("pair-used-as-tensor", lambda f, x: f(x.transpose(0, 1)).transpose(0, 1)),
     ("feature-axis-moved", lambda f, x: f(x.mT)[0]),
@@ -47,6 +61,11 @@ for mistake, answer in (
     ("directions-swapped", lambda h, d: torch.cat([h[-1], h[-2]], 1) if d == 2 else h[-1]),
     ("joined-on-wrong-axis", lambda h, d: torch.cat([h[-2], h[-1]]) if d == 2 else h[-1]),
     ("joined-on-wrong-axis", lambda h, d: torch.stack([h[-2], h[-1]], 1) if d == 2 else h[-1]),
+    ("two-layers-assumed", lambda h, d: torch.cat((h[2], h[3]), dim=-1)),
+    ("cat-without-a-list", lambda h, d: torch.cat(h[-d:], dim=1)),
+    ("cat-without-a-list", lambda h, d: torch.cat(h[-2], h[-1], 1)),
+    ("reshape-sizes-do-not-fit", lambda h, d: h[-d:].transpose(0, 1).reshape(3, 4)),
+    ("no-such-axis", lambda h, d: torch.cat([h[-2], h[-1]], dim=2)),
     ("view-not-contiguous", lambda h, d: h[-d:].transpose(0, 1).view(h.size(1), -1)),
     ("axis-of-size-one", lambda h, d: torch.cat(list(h[-d:]), 1).squeeze()),
 ):
@@ -77,6 +96,13 @@ for mistake, answer in (
     ("read-where-it-starts", lambda x, n, b, h: torch.cat([x[b, n - 1, h:], x[:, 0, :h]], 1)),
     ("every-row-at-every-end", lambda x, n, b, h: torch.cat([x[:, n - 1, :h], x[:, 0, h:]], -1)),
     ("joined-on-wrong-axis", lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, 0, h:]])),
+    ("halves-not-joined", lambda x, n, b, h: (x[b, n - 1, :h], x[:, 0, h:])),
+    ("cat-without-a-list", lambda x, n, b, h: torch.cat(x[b, n - 1, :h], x[:, 0, h:], dim=1)),
+    ("no-such-axis", lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, 0, h:]], 2)),
+    (
+        "row-numbers-not-from-batch",
+        lambda x, n, b, h: torch.cat([x[[0, 1, 2], n - 1, :h], x[:, 0, h:]], 1),
+    ),
     ("hidden-size-is-float", lambda x, n, b, h: x[b, n - 1, : x.size(2) / 2]),
     (
         "loops-over-batch",
@@ -130,6 +156,7 @@ for mistake, answer in (
     ("step-without-time-axis", stepping(before=lambda x: x)),
     ("lstm-batch-first-missing", stepping(before=lambda x: x.unsqueeze(1))),
     ("state-assumed-batch-first", stepping(given=lambda s: [v.transpose(0, 1) for v in s])),
+    ("another-lstm-used", lambda f, x, s: stepping()(nn.LSTM(1, 2, num_layers=2), x, s)),
     ("state-not-passed", stepping(given=lambda s: None)),
     ("no-state-not-handled", stepping(given=lambda s: (s[0], s[1]))),
     ("wrong-gradient", stepping(given=lambda s: s and (s[0].detach(), s[1].detach()))),
@@ -159,6 +186,7 @@ for mistake, answer in (
     ("mask-lines-up-with-features", lambda a, b, m: torch.where(m, b, a)),
     ("mask-inverted", lambda a, b, m: torch.where(m.unsqueeze(1), a, b)),
     ("ended-rows-zeroed", lambda a, b, m: b.masked_fill(~m[:, None], 0)),
+    ("real-rows-held", lambda a, b, m: b if all(m) else a),
     ("bool-subtracted", lambda a, b, m: b * m[:, None] + a * (1 - m[:, None])),
     ("tensor-used-as-number", lambda a, b, m: b if m else a),
 ):

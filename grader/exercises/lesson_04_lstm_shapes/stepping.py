@@ -7,7 +7,12 @@ from torch import Tensor, nn
 
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import LAYOUTS, Layout
-from grader.exercises.lesson_03_packing.lstms import lstm_for, small_values
+from grader.exercises.lesson_03_packing.lstms import (
+    ANOTHER_LSTM,
+    lstm_for,
+    on_the_given_lstm,
+    small_values,
+)
 from grader.exercises.lesson_03_packing.states import State
 
 # lstm_step
@@ -72,6 +77,7 @@ lstm_step = Exercise(
     layouts=(TWO_LAYERS, *LAYOUTS[1:3], *LAYOUTS[4:6]),
     extra_cases=(lambda: {**part_way_through(TWO_LAYERS), "state": None},),
     reference=step_one_by_one,
+    probe=on_the_given_lstm,
     axes={
         "x": "B E",
         "result[0]": "B H",
@@ -148,6 +154,7 @@ lstm_step = Exercise(
             "An LSTM accepts None, and starts from zeros. Can you pass the state on unopened?",
             error=r"cannot unpack non-iterable NoneType|'NoneType' object is not subscriptable",
         ),
+        ANOTHER_LSTM,
     ),
     hints=(
         "An LSTM has no call for one step. Give it a batch of sequences that are one step long.",
@@ -237,6 +244,16 @@ hold_ended_rows = Exercise(
             "you subtracted a bool mask.",
             "PyTorch has no `1 - mask` for bools. Which operator flips one?",
             error=r"Subtraction, the `-` operator, with a bool tensor",
+        ),
+        Mistake(
+            "real-rows-held",
+            "rows that are still real keep the old state.",
+            "One row's ending must not stop the others. Each row needs its own choice, and a "
+            "method that returns a new tensor does nothing unless you keep its result.",
+            (
+                lambda old, new, is_real: old,
+                lambda old, new, is_real: new if is_real.all() else old,
+            ),
         ),
     ),
     hints=(

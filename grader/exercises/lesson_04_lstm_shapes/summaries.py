@@ -8,6 +8,7 @@ from torch import Tensor
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import LAYOUTS, Layout
 from grader.exercises.lesson_02_padding import is_real, real_steps, step_at
+from grader.exercises.lesson_02_padding.last_steps import NOT_ONE_FOR_EACH_ROW, UNPAIRED_INDICES
 
 BACKWARD_FIRST = (
     "directions-swapped",
@@ -24,6 +25,26 @@ ADDED_UP = (
     "directions-added",
     "you added or averaged the two directions.",
     "Some models do, but here each keeps its own H numbers. Join them end to end.",
+)
+NOT_JOINED = (
+    "halves-not-joined",
+    "you returned the two directions as separate tensors.",
+    "The values are right. Which function joins tensors end to end?",
+)
+NO_SUCH_AXIS = Mistake(
+    "no-such-axis",
+    "you named an axis that the tensor does not have.",
+    "An integer index removes its axis, so what is left of three is two: axes 0 and 1. "
+    "Print the shapes on that line.",
+    error=r"Dimension out of range",
+)
+CAT_WITHOUT_LIST = Mistake(
+    "cat-without-a-list",
+    "you did not give `torch.cat` a list of tensors.",
+    "Its first argument is one list or tuple that holds them all, and its second is the axis. "
+    "A tensor is not such a list, however many entries it has.",
+    error=r"cat\(\)(: argument 'tensors'.* not Tensor"
+    r"| takes from 1 to 2| received an invalid combination.* got \(Tensor)",
 )
 
 
@@ -62,6 +83,8 @@ top_layer_summary = Exercise(
                 lambda h_n, d: h_n.reshape(h_n.size(1), -1),
                 lambda h_n, d: h_n.reshape(h_n.size(1), -1)[:, -d * h_n.size(2) :],
                 lambda h_n, d: h_n.reshape(-1, d * h_n.size(2)),
+                lambda h_n, d: h_n[-2:].reshape(h_n.size(1), -1),
+                lambda h_n, d: h_n[-d:].reshape(3, 4),
             ),
         ),
         Mistake(
@@ -89,15 +112,22 @@ top_layer_summary = Exercise(
             "you took a single entry of `h_n`.",
             "With two directions the top layer has two entries, and `h_n[-1]` is only the "
             "backward one. Where does your code use `num_directions` to take both?",
-            (lambda h_n, d: h_n[-1], lambda h_n, d: h_n[-d], lambda h_n, d: h_n[0]),
+            (
+                lambda h_n, d: h_n[-1],
+                lambda h_n, d: h_n[-d],
+                lambda h_n, d: h_n[0],
+                lambda h_n, d: h_n[-d].T,
+            ),
         ),
         Mistake(
             "two-directions-assumed",
             "you always take two entries, whatever `num_directions` is.",
-            "In a one-way LSTM, the entry before the last is the layer below.",
+            "In a one-way LSTM the top layer has one entry, and the one before it is the layer "
+            "below.",
             (
                 lambda h_n, d: torch.cat([h_n[-2], h_n[-1]], 1),
                 lambda h_n, d: joined(h_n[-2:]),
+                lambda h_n, d: torch.cat([h_n[-d], h_n[-1]], 1),
             ),
         ),
         Mistake(
@@ -143,6 +173,36 @@ top_layer_summary = Exercise(
             ),
         ),
         Mistake(*ADDED_UP, (lambda h_n, d: h_n[-d:].sum(0), lambda h_n, d: h_n[-d:].mean(0))),
+        Mistake(
+            "two-layers-assumed",
+            "your indices find the top layer only when there are two layers.",
+            "There may be one, or three. From which end of `h_n` is the top layer always in the "
+            "same place?",
+            (
+                lambda h_n, d: torch.cat([h_n[2], h_n[3]], 1),
+                lambda h_n, d: torch.cat([h_n[2], h_n[3]], 1) if d == 2 else h_n[-1],
+                lambda h_n, d: torch.cat([h_n[2], h_n[3]], 1) if d == 2 else h_n[1],
+                lambda h_n, d: torch.cat(list(h_n[d:]), 1),
+                lambda h_n, d: joined(h_n[d:]),
+            ),
+        ),
+        Mistake(
+            "reshape-sizes-do-not-fit",
+            "the shape that you asked for does not hold the number of values that you have.",
+            "B, H and the number of layers change from case to case, so read them from `h_n`. "
+            "And is what you reshape the top layer alone?",
+            error=r"shape '\[.*\]' is invalid for input of size",
+        ),
+        Mistake(*NOT_JOINED, lambda h_n, d: list(h_n[-2:]) if d == 2 else h_n[-1]),
+        CAT_WITHOUT_LIST,
+        Mistake(
+            "top-layer-dropped",
+            "you kept everything but the top layer.",
+            "A slice that ends at `-D` leaves the last D entries out. On which side of the colon "
+            "does it belong?",
+            lambda h_n, d: joined(h_n[:-d]),
+        ),
+        NO_SUCH_AXIS,
     ),
     hints=(
         "The top layer is the last `num_directions` entries of axis 0: a `(D, B, H)` slice.",
@@ -195,7 +255,8 @@ bidirectional_summary = Exercise(
             "bidirectional-last-output",
             "you took both halves at the last real step.",
             "That is where the backward direction starts, so it has read one token. "
-            "At which step has it read them all?",
+            "At which step has it read them all? If you did take that step, check your H: it is "
+            "half of the last axis.",
             lambda outputs, lengths: step_at(outputs, lengths - 1),
         ),
         Mistake(
@@ -264,7 +325,10 @@ bidirectional_summary = Exercise(
             "batch-and-time-swapped",
             "you used the steps to choose rows.",
             "`outputs` is `(B, T, 2H)`: the first index picks a row and the second a step.",
-            as_time_major,
+            (
+                as_time_major,
+                lambda x, n: torch.cat([halves(x, n - 1, 0)[0], x.chunk(2, 2)[1][0]], 1),
+            ),
         ),
         Mistake(
             "hidden-size-is-float",
@@ -295,6 +359,10 @@ bidirectional_summary = Exercise(
                 lambda outputs, lengths: halves(outputs, lengths - 1, 0).mean(0),
             ),
         ),
+        Mistake(*NOT_JOINED, lambda outputs, lengths: list(halves(outputs, lengths - 1, 0))),
+        CAT_WITHOUT_LIST,
+        Mistake(*NOT_ONE_FOR_EACH_ROW, error=UNPAIRED_INDICES),
+        NO_SUCH_AXIS,
     ),
     hints=(
         "The two directions finish at opposite ends of a row. Treat each half separately.",

@@ -5,7 +5,13 @@ from torch import Tensor, nn
 
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_03_packing.lstms import LSTM_LAYOUTS, lstm_for, small_values
+from grader.exercises.lesson_03_packing.lstms import (
+    ANOTHER_LSTM,
+    LSTM_LAYOUTS,
+    lstm_for,
+    on_the_given_lstm,
+    small_values,
+)
 
 
 def default_lstm_and_inputs(layout: Layout) -> Inputs:
@@ -37,6 +43,7 @@ run_time_major = Exercise(
     case=default_lstm_and_inputs,
     layouts=LSTM_LAYOUTS,
     reference=run_one_by_one,
+    probe=on_the_given_lstm,
     axes={"inputs": "B T E", "result": "B T D*H"},
     no_loop=True,
     mistakes=(
@@ -102,6 +109,7 @@ run_time_major = Exercise(
             "Change the data to suit it.",
             error=r"unexpected keyword argument 'batch_first'",
         ),
+        ANOTHER_LSTM,
     ),
     hints=(
         "The LSTM wants `(T, B, E)` and gives `(T, B, D*H)`. You have, and owe, the other layout.",
