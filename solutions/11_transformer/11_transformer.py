@@ -805,7 +805,7 @@ if grader.ready(*needed):
     model = Pronouncer(width=64, heads=4, layers=2)
 
     started = time.perf_counter()
-    losses = train(model, teacher_forced_loss, word_batches(training, 64), steps=1800, lr=7e-3)
+    losses = train(model, teacher_forced_loss, word_batches(training, 64), steps=2000, lr=7e-3)
     results = {"training seconds": time.perf_counter() - started}
 
     rates = evaluate(model, greedy_decode, held_out)
