@@ -52,3 +52,8 @@ def test_a_lesson_without_the_package_says_how_to_get_it(tmp_path):
     command = [sys.executable, "-I", "-S", "-c", Paper(LESSON)["setup"]["source"]]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "Run `python run.py`" in done.stderr.splitlines()[-1]
+
+
+def test_the_committed_notebooks_are_what_their_sources_build():
+    finished = run(SHIPPED, "build", "--check")
+    assert finished.status == 0, finished.said
