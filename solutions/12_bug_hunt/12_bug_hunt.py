@@ -17,7 +17,7 @@ import time
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 import grader
 from grader import pictures
@@ -88,7 +88,7 @@ grader.audit(score, word_ids)
 # trains, and gets a believable score. Each has one bug, and is right for a word alone.
 #
 # For each one, audit it, write the repair, and see what the bug had cost. An audit needs no
-# training, since a leak is there at any weights. All the models take these sizes, and share this
+# training, since these leaks are there with random weights too. All the models take these sizes, and share this
 # helper.
 
 # %% shared-pieces
@@ -111,10 +111,11 @@ def real_mask(ids, lengths):
 # - **one at a time**, as an app would send them;
 # - **all at once**, in one batch and in no order, as a nightly job would.
 #
-# Run the next cell and read on. Nothing in it is a trap.
+# It shows each accuracy, and the word that batching moves the most. A point or two between the two
+# models is the luck of training. Run the next cell and read on: nothing in it is a trap.
 
 # %% cost-function
-results, losses, unchanged = {}, {}, {}
+results, losses, unchanged = {"training seconds": 0.0}, {}, {}
 
 
 def encode(word):
@@ -138,10 +139,12 @@ def last_sounds(lexicon, sounds, count):
 
 
 @torch.no_grad()
-def percent_right(model, batches):
+def predict(model, batches):
+    """For each word: whether its sound was chosen, and the probability given to that sound."""
     device = next(model.parameters()).device
-    hits = [model(ids.to(device), n).argmax(dim=1).cpu() == y for ids, n, y in batches]
-    return 100 * torch.cat(hits).float().mean().item()
+    logits = torch.cat([model(ids.to(device), lengths).cpu() for ids, lengths, _ in batches])
+    targets = torch.cat([targets for _, _, targets in batches])
+    return logits.argmax(dim=1) == targets, logits.softmax(dim=1)[range(len(targets)), targets]
 
 
 def loss_of(model, ids, lengths, targets):
@@ -161,20 +164,31 @@ def cost(original, repaired, side="right", steps=200):
         "one at a time": in_batches(test, 1, side),
         "all at once": [make_batch(test, side)],
     }
-    table = []
-    for kind in (original, repaired):
+    names, accuracies, chances = [original.__name__, repaired.__name__], [], []
+    for name, kind in zip(names, (original, repaired), strict=True):
         torch.manual_seed(0)
         model, start = kind(*SIZES), time.perf_counter()
-        losses[kind.__name__] = train(model, loss_of, batches, steps=steps, lr=0.02)
-        results["training seconds"] = (
-            results.get("training seconds", 0) + time.perf_counter() - start
-        )
-        table.append([percent_right(model, way) for way in ways.values()])
-        results[f"{kind.__name__}, worst accuracy"] = min(table[-1]) / 100
-    unchanged[repaired.__name__] = max(table[1]) - min(table[1]) < 0.3  # rounding may tip one word
-    names = [original.__name__, repaired.__name__]
-    style = {"axes": ("models", "ways"), "sequence_axis": None, "digits": 1}
-    return pictures.grid(table, rows=names, columns=ways, title="Words right, %", **style)
+        losses[name] = train(model, loss_of, batches, steps=steps, lr=0.02)
+        results["training seconds"] += time.perf_counter() - start
+        hits, chance = zip(*(predict(model, way) for way in ways.values()), strict=True)
+        accuracies.append([100 * hit.float().mean().item() for hit in hits])
+        chances.append(100 * torch.stack(chance[1:]))  # (2, words): alone, and all at once
+        results[f"{name}, worst accuracy"] = min(accuracies[-1]) / 100
+
+    shifts = [(alone - together).abs() for alone, together in chances]
+    unchanged[names[1]] = shifts[1].max().item() < 0.1
+    worst = shifts[0].argmax().item()
+    word, sound = test[worst]
+    style = {"rows": names, "axes": ("models", "ways"), "sequence_axis": None, "digits": 1}
+    return pictures.side_by_side(
+        pictures.grid(accuracies, columns=ways, title="Words right, %", **style),
+        pictures.grid(
+            [chance[:, worst] for chance in chances],
+            columns=list(ways)[1:],
+            title=f"Probability that '{word}' ends in {sounds[sound]}, %",
+            **style,
+        ),
+    )
 
 
 # %% hunt-1 [markdown]
@@ -293,8 +307,11 @@ class FixedTwoWay(TwoWay):
         ### BEGIN SOLUTION
         x = self.embedding(ids)  # (B, T, H)
         packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
-        _, (h_n, _) = self.lstm(packed)  # (2, B, H)
-        return self.head(torch.cat([h_n[0], h_n[1]], dim=1))  # (B, V)
+        outputs, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True)  # (B, T, 2H)
+        forwards, backwards = outputs.chunk(2, dim=2)  # (B, T, H) each
+        rows = torch.arange(len(ids), device=ids.device)
+        summary = torch.cat([forwards[rows, lengths - 1], backwards[:, 0]], dim=1)  # (B, 2H)
+        return self.head(summary)  # (B, V)
         ### END SOLUTION
 
 
@@ -311,8 +328,9 @@ if grader.ready("repair_two_way"):
     pictures.show(cost(TwoWay, FixedTwoWay))
 
 # %% hunt-3 [markdown]
-# A bug can cost little on one task and much on the next. The last sound is at the end of the word,
-# so this model leans on its forward direction, which was never harmed.
+# The accuracy hardly moves: the last sound is at the end of the word, where the unharmed forward
+# direction has just read it. But look at the single word. An average can hide answers that change
+# with their neighbours.
 #
 # ## 3 · The sorter
 #
@@ -524,9 +542,8 @@ if grader.ready("repair_weigher"):
     pictures.show(cost(Weigher, FixedWeigher))
 
 # %% hunt-6 [markdown]
-# That bug cost little or nothing: a model can learn to score its real steps so far above 0 that the
-# padding hardly counts. Accuracy would never have shown it, and nothing promises that the next
-# training run or a longer batch will be as kind.
+# Again the accuracy says little. It compares a model with the labels, on average. Only comparing a
+# word with itself shows that its answer depends on its company.
 #
 # ## 6 · The attender
 #
@@ -657,7 +674,7 @@ if grader.ready("repair_left_reader"):
 repairs = ["averager", "two_way", "sorter", "convolver", "weigher", "attender", "left_reader"]
 if grader.ready(*(f"repair_{name}" for name in repairs)):
     worst = min(value for name, value in results.items() if name.startswith("Fixed"))
-    print("Every repair scores the same, however it is fed:", all(unchanged.values()))
+    print("Every repair gives the same answers alone and batched:", all(unchanged.values()))
     print("Every repair gets at least 60% right:", worst >= 0.6)
 
 # %% limits [markdown]
@@ -731,8 +748,7 @@ grader.audit(my_model.eval(), my_sequences, pad_value=0, call=my_call)
 #
 # | changed by | so the model | look for | model |
 # |---|---|---|---|
-# | more padding, but not other pad values | hides what the padding holds, and still counts it | a division by T; positions counted from the edge | 1, 7 |
-# | joining a batch, but not by more padding | reaches a fixed distance past the end | a window over padding that a layer has filled | 4 |
+# | more padding, but not other pad values | hides what the padding holds, but not that it is there | a division by T; a window over padding that a layer has refilled; positions counted from the edge | 1, 4, 7 |
 # | more padding and other pad values | reads the padding | a recurrence that is not packed; a mask that does not hide | 2, 5, 6 |
 # | rows reordered | mixes up the rows | a sort not undone; a `view` that swaps axes; `batch_first` | 3 |
 #

@@ -31,7 +31,7 @@ def changed(report):
         ("Averager", {BATCH, WIDER}, None, "mean"),
         ("TwoWay", READS_PADDING, "lstm", "recurrence"),
         ("Sorter", {ORDER}, None, "order"),
-        ("Convolver", {BATCH}, "second", "window"),
+        ("Convolver", {BATCH, WIDER}, "second", "window"),
         ("Weigher", READS_PADDING, None, ATTENTION),
         ("Attender", READS_PADDING, "attention", ATTENTION),
         ("LeftReader", {BATCH, WIDER}, "positions", "positions"),
@@ -44,9 +44,7 @@ def test_each_hunt_has_the_report_that_the_text_describes(notebook, name, trials
     for seed in range(3):
         torch.manual_seed(seed)
         report = audit(notebook[name](*notebook["SIZES"]).eval(), words, padding_side=side)
-        # Where a window ends in the padding depends on the row, so more of it can matter to one.
-        extra = {WIDER} if name == "Convolver" else set()
-        assert (changed(report), report.culprit, report.cause) == (trials | extra, culprit, cause)
+        assert (changed(report), report.culprit, report.cause) == (trials, culprit, cause)
     if name == "Sorter":
         assert 0 in report.trials[ORDER].rows
 

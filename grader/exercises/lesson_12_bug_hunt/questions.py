@@ -6,7 +6,8 @@ trial_signatures = Matching(
     id="trial_signatures",
     question=(
         "Three faulty scores for a batch `x` of ids, padded with 0. `real` is its mask, True where "
-        "real. Match each score in the cell below to what the audit finds."
+        "real, and `cumsum` keeps a running total along an axis. Match each score in the cell "
+        "below to what the audit finds."
     ),
     pairs=(
         Pair(
@@ -81,7 +82,7 @@ audit_blind_spot = Choice(
 audit_argument = Blank(
     id="audit_argument",
     question=(
-        "Lesson 08's model pads with id 27, and 0 is a letter there. Fill in the argument that "
+        "Lesson 08's model pads with id 27, and 0 is a real token there. Fill in the argument that "
         "tells the audit so.\n\n```python\nreport = grader.audit(model, names, ______=27)\n```"
     ),
     accepted=("pad_value",),
