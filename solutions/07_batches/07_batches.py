@@ -28,12 +28,14 @@ from grader import pictures
 
 # %% overview [markdown]
 # So far we have typed every batch by hand. Real training needs thousands of them, made afresh from
-# a file of text. PyTorch splits that work into three small parts, and you will write each.
+# a file of text. PyTorch splits that work into three small parts, and you will write each. One
+# chooses the examples for a batch, one fetches them, and one joins them. The picture gives their
+# names, and this lesson explains each in turn.
 
 # %% overview-picture
 pictures.flow(
     "all the\nindices",
-    "sampler",
+    "batch sampler",
     "one batch's indices\n[0, 1]",
     "Dataset",
     "its examples\n[3, 1, 4]\n[1, 5]   ",
@@ -111,7 +113,8 @@ pictures.grid(
 # | in | `vocabulary` | a dict from token to id; it holds the four special tokens, with any ids |
 # | out | | a 1-D integer tensor: `<sos>`, an id for each character, `<eos>` |
 #
-# An unknown character becomes `<unk>`. Do not pad, and leave `vocabulary` unchanged.
+# An unknown character becomes `<unk>`. Take the text as it is, with its capitals and spaces. Do not
+# pad, and leave `vocabulary` unchanged.
 
 
 # %% encode_text-answer
@@ -294,7 +297,7 @@ def collate_with_bugs(examples):
 bad_ids, bad_lengths, bad_labels = collate_with_bugs(pairs)
 
 moved = [2, 0, 1]
-in_rows = {"axes": ("B",), "owners": moved, "columns": [animals[number] for number in moved]}
+in_rows = {"axes": ("B",), "columns": [animals[number] for number in moved]}
 pictures.side_by_side(
     pictures.grid(
         bad_ids,
@@ -303,8 +306,8 @@ pictures.side_by_side(
         rows=in_rows["columns"],
         title="ids",
     ),
-    pictures.grid(bad_lengths, title="lengths", **in_rows),
-    pictures.grid(bad_labels, title="labels: kilograms", **in_rows),
+    pictures.grid(bad_lengths, title="lengths", owners=moved, **in_rows),
+    pictures.grid(bad_labels, title="labels: kilograms", owners=[0, 1, 2], **in_rows),
 )
 
 # %% collate-bug-explained [markdown]
@@ -348,7 +351,8 @@ grader.check("collate_words", collate_words)
 # ## Setting up the loader
 #
 # The loader calls its collate function with one argument, and yours takes two. `partial` makes a new
-# function with some arguments already filled in. Give them by name, or they take the first places.
+# function with some arguments already filled in. Give them by name: without one, a value goes to
+# the function's first argument.
 
 # %% partial-shown
 round_to_two = partial(round, ndigits=2)
@@ -360,9 +364,9 @@ print(round_to_two(3.14159))
 # - `shuffle=True` draws a new order for each epoch. Train with it, since files are often sorted, and
 #   a model drifts towards whatever it saw last. Test without it, so that results line up with the
 #   examples.
-# - `drop_last=True` throws away a last batch that is not full. It breaks our rule for a test score,
-#   as the mean label below shows.
-# - `num_workers` sets how many other processes make batches in the background.
+# - `num_workers` sets how many other processes, called **workers**, make batches in the background.
+# - `drop_last=True` throws away a last batch that is not full. A test score then depends on the
+#   batch size, which breaks our rule. Here even the mean of the labels does.
 
 # %% drop-last-damage
 for size in (1, 2, 3):
@@ -371,10 +375,10 @@ for size in (1, 2, 3):
 
 # %% workers [markdown]
 # Keep `num_workers=0`, the default, in a notebook. On macOS and Windows (and on Linux from Python
-# 3.14), a worker starts as a new Python program.
-# It is sent the *names* of your data set's class and your collate function, and cannot find them,
-# because it never ran your cells. Workers pay off when an example is slow to load, like a sound
-# file. For that, move the class and the function to a `.py` file.
+# 3.14), a worker starts as a new Python program. It is sent the *names* of your data set's class
+# and your collate function, and cannot find them, because it never ran your cells. Workers pay off
+# when an example is slow to load, like a sound file. For that, move the class and the function to a
+# `.py` file.
 
 # %% make_loader-statement [markdown]
 # Set up a loader for training or for testing.
@@ -595,8 +599,8 @@ grader.check("BucketSampler", BucketSampler)
 # Each word's label is its number of sounds. The model is a one-way LSTM, read at each word's last
 # real step. It is an `nn.Module`, a class that holds layers: calling it runs its `forward`.
 #
-# A timed epoch makes the batches and runs forward and backward. It takes no training step, so that
-# every way of batching meets the same weights.
+# A timed epoch makes each batch, runs the model and calls `backward()`. It takes no training step,
+# so that every way of batching meets the same weights.
 
 
 # %% measure-tools

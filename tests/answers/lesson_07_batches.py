@@ -1,5 +1,6 @@
 import math
 import random
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -31,6 +32,11 @@ for mistake, answer in (
         lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in SOS + t + EOS]),
     ),
     ("special-token-missing", lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in t])),
+    ("text-tidied", lambda t, v: between(v, [v.get(c.lower(), v[UNK]) for c in t])),
+    (
+        "id-zero-taken-for-unknown",
+        lambda t, v: torch.tensor([v.get(c) or v[UNK] for c in [SOS, *t, EOS]]),
+    ),
     (None, lambda t, v: between(v, [v.setdefault(c, len(v)) for c in t])),
 ):
     wrong("encode_text", mistake)(answer)
@@ -149,6 +155,8 @@ for mistake, answer in (
     ("collate-not-used", lambda d, c, b, p, t: own_generator(d, pad_then_default, b, p, t)),
     ("last-batch-dropped", lambda *given: own_generator(*given, drop_last=True)),
     ("workers-in-a-notebook", lambda *given: own_generator(*given, num_workers=1)),
+    ("loader-argument-unknown", lambda d, c, b, p, t: DataLoader(d, b, t, collate=c)),
+    ("batch-size-ignored", lambda d, c, b, p, t: own_generator(d, c, 1, p, t)),
     ("loader-not-returned", lambda *given: iter(own_generator(*given))),
 ):
     wrong("make_loader", mistake)(answer)
@@ -165,7 +173,9 @@ def all_slots(n, batches):
 
 
 right("padding_waste")(lambda n, bs: (all_slots(n, bs) - sum(n)) / all_slots(n, bs))
+right("padding_waste")(lambda n, bs: 1 - Fraction(sum(n), int(all_slots(n, bs))))
 for mistake, answer in (
+    ("width-not-the-longest", lambda n, bs: 1 - sum(n) / sum(len(b) * n[max(b)] for b in bs)),
     ("real-fraction", lambda n, bs: sum(n) / all_slots(n, bs)),
     ("list-indexed-by-list", lambda n, bs: 1 - sum(n) / sum(len(b) * max(n[b]) for b in bs)),
     ("divided-by-real-steps", lambda n, bs: all_slots(n, bs) / sum(n) - 1),
@@ -272,6 +282,10 @@ for mistake, answer in (
     ("lengths-before-cutting", lambda s, m: (pad_sequence(s, True)[:, :m], lens(s))),
     ("lengths-after-padding", lambda s, m: (x := pad_sequence(s, True)[:, :m], lens(x))),
     ("pad-shares-real-id", lambda s, m: (x := buffered(s, m)[0], x.abs().sum(2).gt(0).sum(1))),
+    (
+        "signals-not-cut",
+        lambda s, m: (pad_sequence([x[:, :m] for x in s], True), lens(s).clamp(max=m)),
+    ),
     ("readings-made-integers", partial(buffered, fill=0)),
     ("pad-output-time-major", lambda s, m: (pad_sequence(s)[:m], lens(s).clamp(max=m))),
     ("stack-without-padding", lambda s, m: (torch.stack([x[:m] for x in s]), lens(s))),

@@ -1,6 +1,7 @@
 """A collate function for sequences of floats, with a limit on their length."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +14,7 @@ from grader.exercises.lesson_07_batches.shared import (
     LENGTHS_AFTER_PADDING,
     LENGTHS_AS_LIST,
     TIME_MAJOR,
+    followed_by,
 )
 
 Signals = list[Tensor]
@@ -49,8 +51,7 @@ def measured_by(*ways: Callable[[Signals, Tensor], Tensor]) -> tuple[Answer, ...
     return tuple(map(answer, ways))
 
 
-def then(change: Callable[[Tensor, Tensor], object]) -> Answer:
-    return lambda signals, max_length: change(*cut_and_padded(signals, max_length))
+then = partial(followed_by, start=cut_and_padded)
 
 
 collate_signals = Exercise(
@@ -98,6 +99,10 @@ collate_signals = Exercise(
                 lambda signals, _: widened(signals),
                 lambda rows, limit: (widened(rows)[0][:limit], true_lengths(starts(rows, limit))),
                 lambda signals, limit: widened([signal[:, :limit] for signal in signals]),
+                lambda rows, limit: (
+                    widened([signal[:, :limit] for signal in rows])[0],
+                    true_lengths(starts(rows, limit)),
+                ),
                 lambda signals, limit: (widened(signals)[0], true_lengths(starts(signals, limit))),
             ),
         ),

@@ -1,8 +1,6 @@
 """A collate function for labelled sequences of ids."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +14,7 @@ from grader.exercises.lesson_07_batches.shared import (
     LENGTHS_AS_LIST,
     TIME_MAJOR,
     distinct_labels,
+    followed_by,
 )
 
 Examples = list[tuple[Tensor, int]]
@@ -53,9 +52,7 @@ def joined_unpadded(join: Answer, examples: Examples, pad_id: int) -> Batch:
     return join([ids for ids, _ in examples]), *collated(examples, pad_id)[1:]
 
 
-def then(change: Callable[[Tensor, Tensor, Tensor], Any], start: Answer = collated) -> Answer:
-    """A collate function whose padded ids, lengths and labels go through `change`."""
-    return lambda examples, pad_id: change(*start(examples, pad_id))
+then = partial(followed_by, start=collated)
 
 
 def measure_padded(padded: Tensor, lengths: Tensor, labels: Tensor) -> Batch:
@@ -78,7 +75,7 @@ collate_words = Exercise(
         Mistake(
             *LENGTHS_AFTER_PADDING,
             tuple(
-                then(measure_padded, start)
+                followed_by(measure_padded, start)
                 for start in (collated, zero_filled, by_length, labels_left_behind)
             ),
         ),
@@ -106,13 +103,16 @@ collate_words = Exercise(
             (
                 zero_filled,
                 then(lambda x, _, y: (x, (x != 0).sum(1), y)),
-                then(lambda x, _, y: (x, (x != 0).sum(1), y), zero_filled),
+                then(lambda x, _, y: (x, (x != 0).sum(1), y), start=zero_filled),
             ),
         ),
         Mistake(
             *TIME_MAJOR,
             (
-                *(then(lambda x, n, y: (x.T, n, y), start) for start in (collated, zero_filled)),
+                *(
+                    followed_by(lambda x, n, y: (x.T, n, y), start)
+                    for start in (collated, zero_filled)
+                ),
                 then(lambda x, n, y: (x.T, true_lengths(list(x.T)), y)),
             ),
         ),

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_01_embedding.vocabularies import PAD, Vocabulary
+from grader.exercises.lesson_01_embedding.vocabularies import PAD, Vocabulary, numbered
 from grader.exercises.lesson_07_batches.shared import (
     EOS,
     FLOAT_IDS,
@@ -26,6 +26,11 @@ def text_with_a_stranger(layout: Layout) -> Inputs:
     known = letters_of(vocabulary)
     rest = random.choices(known, k=layout.lengths[-1] - 1)
     return {"text": "".join([known[0], random.choice("éñ7-"), *rest]), "vocabulary": vocabulary}
+
+
+def untidy_text() -> Inputs:
+    """Tidying would change it: it has a capital of a known letter, and a space at each end."""
+    return {"text": " Ox o ", "vocabulary": numbered([PAD, "o", " ", UNK, "x", EOS, SOS])}
 
 
 def framed(
@@ -46,7 +51,10 @@ def with_ids(text: str, vocabulary: Vocabulary, ids: dict[str, int]) -> Tensor:
 encode_text = Exercise(
     "encode_text",
     case=text_with_a_stranger,
-    extra_cases=(lambda: {"text": "", "vocabulary": {EOS: 0, UNK: 1, "a": 2, SOS: 3, PAD: 4}},),
+    extra_cases=(
+        lambda: {"text": "", "vocabulary": numbered([EOS, UNK, "a", SOS, PAD])},
+        untidy_text,
+    ),
     reference=framed,
     mistakes=(
         Mistake(
@@ -73,7 +81,24 @@ encode_text = Exercise(
             "id-zero-taken-for-unknown",
             "the letter whose id is 0 is treated as unknown.",
             "To `or` and `if`, 0 is as false as None. How else can you tell that a key is missing?",
-            lambda text, known: framed(text, {t: i for t, i in known.items() if i or len(t) > 1}),
+            (
+                lambda text, known: framed(
+                    text, {t: i for t, i in known.items() if i or len(t) > 1}
+                ),
+                lambda text, known: framed(text, {t: i or known[UNK] for t, i in known.items()}),
+            ),
+        ),
+        Mistake(
+            "text-tidied",
+            "you changed the text before encoding it.",
+            "A space is a character, and a capital is not its small letter. Whether to tidy a text "
+            "is decided when the vocabulary is built. Encode what you are given.",
+            (
+                lambda text, vocabulary: framed(text.lower(), vocabulary),
+                lambda text, vocabulary: framed(text.strip(), vocabulary),
+                lambda text, vocabulary: framed(text.lower().strip(), vocabulary),
+                lambda text, vocabulary: framed(text.replace(" ", ""), vocabulary),
+            ),
         ),
         Mistake(
             "special-token-missing",

@@ -79,6 +79,10 @@ def shuffled_once(dataset: Examples, *rest: Any) -> DataLoader:
     return loader_for(order, *rest, shuffle=False)
 
 
+def of_size(size: int, dataset: Examples, collate: Answer, _: int, *rest: Any) -> DataLoader:
+    return loader_for(dataset, collate, size, *rest)
+
+
 make_loader = Exercise(
     "make_loader",
     case=loader_settings,
@@ -156,7 +160,14 @@ make_loader = Exercise(
             "batch-size-ignored",
             "your loader does not use `batch_size`.",
             "Unless it is told, a loader makes batches of one.",
-            (partial(loader_for, batch_size=1), partial(loader_for, batch_size=2)),
+            (partial(of_size, 1), partial(of_size, 2)),
+        ),
+        Mistake(
+            "loader-argument-unknown",
+            "you gave `DataLoader` an argument that it does not have.",
+            "It knows nothing of padding or training. Its names for the three settings are "
+            "`batch_size`, `shuffle` and `collate_fn`.",
+            error=r"DataLoader.__init__\(\) got an unexpected keyword argument",
         ),
         Mistake(
             "workers-in-a-notebook",

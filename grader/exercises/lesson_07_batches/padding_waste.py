@@ -1,9 +1,12 @@
 """The fraction of an epoch's slots that hold padding."""
 
 import random
+from functools import partial
+from numbers import Real
+from operator import itemgetter
 from statistics import fmean
 
-from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 
 Batches = list[list[int]]
@@ -22,6 +25,12 @@ def lengths_in_batches(layout: Layout) -> Inputs:
 def uneven_batches() -> Inputs:
     """Batches that differ in size, width and waste, and do not end on their longest row."""
     return {"lengths": [3, 2, 4, 1, random.choice((6, 9))], "batches": [[0, 2, 3], [4, 1]]}
+
+
+def as_float(answer: Answer, lengths: list[int], batches: Batches) -> object:
+    """A `Fraction` is a number too."""
+    result = answer(lengths, batches)
+    return float(result) if isinstance(result, Real) else result
 
 
 def slots(lengths: list[int], batch: list[int]) -> int:
@@ -44,11 +53,16 @@ def every_batch_full(lengths: list[int], batches: Batches) -> float:
     return 1 - sum(lengths) / (len(batches[0]) * total_width(lengths, batches))
 
 
+def as_wide_as(pick: Answer, lengths: list[int], batches: Batches) -> float:
+    return 1 - sum(lengths) / sum(len(batch) * lengths[pick(batch)] for batch in batches)
+
+
 padding_waste = Exercise(
     "padding_waste",
     case=lengths_in_batches,
     extra_cases=(uneven_batches, lambda: {"lengths": [4, 2, 4], "batches": [[1], [2, 0]]}),
     reference=waste,
+    probe=as_float,
     mistakes=(
         Mistake(
             "real-fraction",
@@ -123,6 +137,13 @@ padding_waste = Exercise(
                 ),
                 lambda lengths, batches: 1 - sum(lengths) / sum(len(b) * max(b) for b in batches),
             ),
+        ),
+        Mistake(
+            "width-not-the-longest",
+            "you took each batch's width from one particular example.",
+            "Neither the place of an index in a batch nor its size says anything about length. "
+            "Look all the lengths up first, and then take the largest.",
+            tuple(partial(as_wide_as, pick) for pick in (max, itemgetter(0), itemgetter(-1))),
         ),
         Mistake(
             "one-batch-only",

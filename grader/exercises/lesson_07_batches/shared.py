@@ -3,7 +3,7 @@
 import random
 from string import ascii_lowercase
 
-from grader.checking.exercise import Mistake
+from grader.checking.exercise import Answer, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_01_embedding.vocabularies import PAD, Vocabulary, numbered
 
@@ -25,6 +25,11 @@ def letters_of(vocabulary: Vocabulary) -> list[str]:
 
 def distinct_labels(count: int) -> list[int]:
     return random.sample(range(20, 100), count)
+
+
+def followed_by(change: Answer, start: Answer) -> Answer:
+    """A collate function that returns `change(*parts)` of the batch that `start` makes."""
+    return lambda *inputs: change(*start(*inputs))
 
 
 FLOAT_IDS = (
