@@ -77,7 +77,7 @@ pictures.grid(
 # | in | `names` | a list of strings, which may hold any characters, such as `é` or a space |
 # | out | | a dict from token to id |
 #
-# Number the characters that occur from 0, in `sorted` order. Then comes `"<eos>"`, and last
+# Take each character that occurs, in `sorted` order, and number them from 0. Then comes `"<eos>"`, and last
 # `"<pad>"`. Leave `names` unchanged.
 
 
@@ -314,6 +314,7 @@ def name_perplexity(model, batches, pad_id):
 
 
 # %% name_perplexity-example
+# Our three words are no dinosaurs, so the bigram does little better than a die.
 is_padding = torch.arange(5) >= lengths.unsqueeze(1)  # (B, T)
 batch = x.masked_fill(is_padding, PAD), y.masked_fill(is_padding, PAD), lengths  # mended
 one_by_one = [[part[row : row + 1] for part in batch] for row in range(3)]
@@ -327,30 +328,15 @@ grader.check("name_perplexity", name_perplexity)
 # %% the-model [markdown]
 # ## The LSTM
 #
-# The bigram forgets all but one letter. An LSTM can remember them all, and you have met every part
-# that it needs. It must read one way only: a backward pass would see the next letter, which is the
-# answer.
+# The bigram forgets all but one letter. An LSTM carries its state through the whole name. It must
+# read one way only: a backward direction would see the next letter, which is the answer.
 
 # %% the-model-picture
-pictures.side_by_side(
-    pictures.flow(
-        "x\n(B, T)",
-        "embedding",
-        "vectors\n(B, T, E)",
-        "pack",
-        "packed\n(N, E)",
-        "lstm",
-        "packed\n(N, H)",
-    ),
-    pictures.flow(
-        "packed\n(N, H)",
-        "unpack",
-        "states\n(B, T, H)",
-        "dropout",
-        "states\n(B, T, H)",
-        "output",
-        "logits\n(B, T, V)",
-    ),
+pictures.flow(
+    *("x\n(B, T)", "embedding", "vectors\n(B, T, E)"),
+    *("pack", "packed\n(N, E)", "lstm", "packed\n(N, H)", "unpack", "states\n(B, T, H)"),
+    *("dropout", "states\n(B, T, H)", "output", "logits\n(B, T, V)"),
+    note="N is the number of real steps in the batch.",
 )
 
 # %% dropout [markdown]
@@ -359,10 +345,10 @@ pictures.side_by_side(
 # up for them. `.eval()` turns it off, for a layer or a whole model, and `.train()` turns it on.
 
 # %% dropout-printed tags=["nbval-ignore-output"]
-dropout = nn.Dropout(0.5)
+half = nn.Dropout(0.5)
 
-print("train:", dropout.train()(torch.ones(10)))
-print("eval: ", dropout.eval()(torch.ones(10)))
+print("train:", half.train()(torch.ones(10)))
+print("eval: ", half.eval()(torch.ones(10)))
 
 # %% NameModel-statement [markdown]
 # Write the model. `num_ids` counts every id, and PAD is the last of them. The check puts weights of
@@ -467,14 +453,16 @@ if grader.ready("NameDataset", "collate_names", "NameModel"):
 
 # %% training [markdown]
 # The second line is the bug from earlier. Its logits pass, so a test of outputs alone would have
-# missed it.
+# missed it. Leaving out the packing, on the other hand, would pass all three: a one-way LSTM reads
+# right padding last, and the loss ignores those slots.
 #
 # ## Training
 #
 # One **training step** takes a batch, works out the loss and its gradients, and moves every weight
-# a little way against its gradient. The **learning rate**, `lr`, says how far. The course's `train`
-# repeats that, on a GPU if you have one. Everything else here is your own code, on shuffled batches
-# of 16. It takes some seconds.
+# a little way against its gradient. The **learning rate**, `lr`, says how far, and
+# `weight_decay` shrinks the weights slightly, as another guard against learning by heart. The
+# course's `train` repeats that step, on a GPU if you have one. It runs your own code, on shuffled
+# batches of 16, and takes some seconds.
 
 # %% train tags=["nbval-ignore-output"]
 names_file = None  # the dinosaurs; or a path to your own list, such as "towns.txt"
@@ -520,7 +508,7 @@ if grader.ready(*for_training) and names_file is None:
 
 # %% temperature [markdown]
 # The curve is ragged because each batch holds different names. It ends below the held-out level:
-# a model always finds the names that it has seen somewhat easier.
+# the model finds the names that it has seen somewhat easier.
 #
 # ## Sampling
 #
@@ -667,7 +655,7 @@ if grader.ready(*for_training, "with_temperature", "sample_names"):
         invented = invent(model, name_ids, 200, temperature)
         new = set(invented) - set(names)
         print(f"Temperature {temperature}: {len(new)} different new names in 200 draws")
-        print("   ", *invented[:6])
+        print("   ", ", ".join(invented[:6]))
 
 # %% own-list [markdown]
 # Cold, the model plays safe and repeats itself. Hot, nearly every name is new, and fewer sound like
@@ -677,7 +665,7 @@ if grader.ready(*for_training, "with_temperature", "sample_names"):
 #
 # Save some names in a UTF-8 text file beside this notebook, one on each line and with no heading:
 # towns, bands, plants. A few hundred or more work best. Set `names_file` in the training cell to
-# its name, then run that cell and the one above again.
+# its name, then run that cell again, and the one that invents names.
 #
 # Capitals, blank lines and stray spaces are tidied up, and accents are kept. No name is dropped: a
 # line that cannot be used stops the loading, with a message that says which.

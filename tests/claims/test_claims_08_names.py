@@ -84,6 +84,13 @@ def test_the_lessons_own_comparison_fails_while_dropout_is_on(lesson):
     assert all(lesson.batched_and_alone(model.eval(), items, collate).values())
 
 
+def test_a_one_way_model_passes_that_comparison_without_packing(lesson):
+    items = items_of(lesson, lesson.words, lesson.vocabulary)
+    model, collate = lesson.NameModel(28, 8, 16, 0.0), partial(lesson.collate_names, pad_id=27)
+    model.forward = lambda x, lengths: model.output(model.lstm(model.embedding(x))[0])
+    assert all(lesson.batched_and_alone(model, items, collate).values())
+
+
 def test_the_model_draws_every_id_but_pad_however_hot(lesson):
     model = lesson.NameModel(28, 8, 16, 0.5).eval()
     every_id = torch.arange(28).repeat(100)

@@ -63,7 +63,7 @@ names_symptoms = Matching(
         ),
         Pair(
             "temperature 0.001",
-            "Every row of a sampled batch is the same name.",
+            "Nearly every row of a sampled batch is the same name.",
             "the favourite takes nearly all the probability, and all rows start alike.",
         ),
     ),
