@@ -508,7 +508,7 @@ pictures.chain(
 )
 
 # %% packing-preview [markdown]
-# No position holds 5.5 any more, so no indexing can bring it back. So for a recurrent layer, pad on
+# No position holds 5.5 any more, so no indexing can bring it back. For a recurrent layer, pad on
 # the right.
 #
 # But some layers also read each row from its end, and they meet that padding first. The other cure
