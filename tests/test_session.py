@@ -62,6 +62,14 @@ def test_an_object_of_the_wrong_kind_is_not_called_hard_coded():
     assert "a NumPy array" in verdict_on("last_real_step", answer).why
 
 
+def test_packed_data_of_the_wrong_size_is_an_error_and_not_a_crash():
+    def answer(outputs, lengths):
+        packed = torch.nn.utils.rnn.pack_padded_sequence(outputs, lengths, True, False)
+        return torch.nn.LSTM(99, 2)(packed)
+
+    assert "Expected 99" in str(failure(answer))
+
+
 def test_an_unknown_id_suggests_the_nearest():
     for call in (grader.check, grader.hint, grader.solution):
         with pytest.raises(ValueError, match="Did you mean 'last_real_step'"):

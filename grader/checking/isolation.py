@@ -9,6 +9,9 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.modules.module import register_module_forward_pre_hook
+from torch.nn.utils.rnn import PackedSequence
 
 PRINT_LIMIT = 1_000_000
 
@@ -20,6 +23,12 @@ class Printout(io.StringIO):
         if self.tell() < PRINT_LIMIT:
             super().write(text[:PRINT_LIMIT])
         return len(text)
+
+
+def _check_packed_input(layer: nn.Module, arguments: tuple[object, ...]) -> None:
+    """nn.LSTM does not check the size of packed data, and a mismatch can end the process."""
+    if isinstance(layer, nn.RNNBase) and arguments and isinstance(arguments[0], PackedSequence):
+        layer.check_input(arguments[0].data, arguments[0].batch_sizes)
 
 
 @contextmanager
@@ -43,6 +52,7 @@ def isolated() -> Iterator[None]:
         stack.enter_context(torch.enable_grad())
         stack.enter_context(torch.autocast("cpu", enabled=False))
         stack.enter_context(torch.autograd.set_detect_anomaly(False))
+        stack.enter_context(register_module_forward_pre_hook(_check_packed_input))
 
         # nbgrader gives a cell no marks if anything reaches stderr.
         stack.enter_context(warnings.catch_warnings(action="ignore"))

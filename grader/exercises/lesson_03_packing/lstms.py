@@ -78,19 +78,12 @@ def pack_with_lengths_sorted_alone(inputs: Tensor, lengths: Tensor) -> PackedSeq
 
 
 def on_the_given_lstm(answer: Answer, **inputs: Any) -> Any:
-    """A probe that stops an answer before it runs another LSTM, or packed data of the wrong size.
-
-    PyTorch 2.13 does not check the size of packed data, and a mismatch can end the process.
-    """
+    """A probe that stops an answer before it runs another LSTM."""
     given = inputs["lstm"].weight_ih_l0
 
-    def inspect(layer: nn.Module, arguments: tuple[Any, ...]) -> None:
-        if not isinstance(layer, nn.RNNBase):
-            return
-        if not any(torch.equal(weight, given) for weight in layer.parameters()):
+    def inspect(layer: nn.Module, _: object) -> None:
+        if isinstance(layer, nn.RNNBase) and not any(map(given.equal, layer.parameters())):
             raise Unusable(OTHER_WEIGHTS)
-        if arguments and isinstance(packed := arguments[0], PackedSequence):
-            layer.check_input(packed.data, packed.batch_sizes)
 
     with register_module_forward_pre_hook(inspect):
         return call_with_inputs(answer, **inputs)
