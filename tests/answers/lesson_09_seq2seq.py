@@ -406,3 +406,36 @@ for mistake, answer in (
     (None, picking(lambda logits: logits.softmax(1).multinomial(1)[:, 0])),
 ):
     wrong("greedy_decode", mistake)(answer)
+
+
+@wrong("greedy_decode", "last-step-dropped")
+def breaks_before_keeping(model, source, lengths, steps, sos, eos, pad):
+    state, tokens = model.start(source, lengths), torch.full((len(source),), sos)
+    done, columns = tokens != sos, []
+    for _ in range(steps):
+        logits, state = model.step(tokens, state)
+        tokens = logits.argmax(1).masked_fill(done, pad)
+        done = done | (tokens == eos)
+        if done.all():
+            break
+        columns.append(tokens)
+    return torch.stack(columns, 1)
+
+
+@wrong("freeze_finished", "done-does-not-last")
+def no_brackets(chosen, done, eos, pad):
+    return chosen.masked_fill(done, pad), done | chosen == eos
+
+
+@wrong("teacher_forced_loss", "sos-counted")
+def counts_the_whole_target(model, source, lengths, target, pad):
+    logits = model(source, lengths, target[:, :-1]).transpose(1, 2)
+    total = F.cross_entropy(logits, target[:, 1:], ignore_index=pad, reduction="sum")
+    return total / (target != pad).sum()
+
+
+@wrong("Encoder", "hidden-size-is-a-float")
+class HalvedWithOneSlash(nn.Module):
+    def __init__(self, vocab_size, embedding_size, hidden_size, num_layers, pad_id):
+        super().__init__()
+        self.lstm = nn.LSTM(embedding_size, hidden_size / 2, num_layers, bidirectional=True)

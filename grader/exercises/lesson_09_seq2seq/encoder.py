@@ -1,6 +1,7 @@
 """Encoder: a packed two-way LSTM, whose state is made to fit the decoder."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partialmethod
 from typing import Any
 
@@ -24,6 +25,10 @@ from grader.exercises.lesson_09_seq2seq.modules import (
 
 
 def padded_source(layout: Layout) -> Inputs:
+    # A packed LSTM pays for every step of every layer, so the wide batches are made smaller.
+    if layout.width > 5:
+        halved = tuple((length + 1) // 2 for length in layout.lengths)
+        layout = replace(layout, lengths=halved, width=(layout.width + 1) // 2, layers=1)
     return {
         "built with": Blueprint(SlowEncoder, layout, 2 * layout.hidden),
         "source": layout.ids(),
@@ -200,6 +205,12 @@ encoder = Exercise(
             error=r"^Your `lstm` has bidirectional",
         ),
         Mistake(
+            "hidden-size-is-a-float",
+            "you gave the LSTM a float for its hidden size.",
+            "`/` gives a float even when it divides exactly. Which division gives an int?",
+            error=r"hidden_size should be of type int",
+        ),
+        Mistake(
             "hidden-size-not-halved",
             "your LSTM's two directions do not add up to `hidden_size`.",
             "They are joined side by side, and must fill the decoder's H numbers between them.",
@@ -210,7 +221,8 @@ encoder = Exercise(
     hints=(
         "`__init__` makes two parts. `forward` has five steps: embed, pack, run, unpack, join.",
         "The lengths are in no order, and the outputs must be as wide as `source`. Packing and "
-        "unpacking each have an argument for one of these, and both need to know the layout.",
+        "unpacking each have an argument for one of these, and both need to know the layout. "
+        "Pack with `lengths.cpu()`.",
         "The LSTM returns the packed outputs and `(h, c)`. Unpack the first, and pass `h` and `c` "
         "through `join_directions`, one at a time.",
     ),

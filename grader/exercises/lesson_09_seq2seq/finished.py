@@ -8,7 +8,7 @@ from torch import Tensor
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import LAYOUTS, Layout
 from grader.data.vocabulary import EOS
-from grader.exercises.lesson_09_seq2seq.ids import ordinary_ids, special_ids
+from grader.exercises.lesson_09_seq2seq.ids import fixing, ordinary_ids, special_ids
 
 # (done already, chooses EOS)
 KINDS = ((False, False), (False, True), (True, False), (True, True))
@@ -84,11 +84,13 @@ freeze_finished = Exercise(
             "done-does-not-last",
             "a row that was done is running again.",
             "It chose EOS on an earlier step, and has chosen something else now. Your new flags "
-            "have to remember the old ones.",
+            "have to remember the old ones. If you meant them to, look at your brackets: Python "
+            "reads `a | b == c` as `(a | b) == c`.",
             (
                 with_flags(lambda chosen, done, eos, pad: chosen == eos),
                 with_flags(lambda chosen, done, eos, pad: ~done & (chosen == eos)),
                 with_flags(lambda chosen, done, eos, pad: done ^ (chosen == eos)),
+                with_flags(lambda chosen, done, eos, pad: (done | chosen) == eos),
                 lambda chosen, done, eos, pad: (chosen, chosen == eos),
             ),
         ),
@@ -129,15 +131,15 @@ freeze_finished = Exercise(
             "pad-id-assumed-zero",
             "your finished rows write 0, whatever `pad_id` is.",
             "Multiplying by a mask does that too. In other vocabularies 0 is a real token.",
-            lambda chosen, done, eos, pad: freeze_one_by_one(chosen, done, eos, 0),
+            fixing(freeze_one_by_one, pad_id=0),
         ),
         Mistake(
             "special-ids-fixed",
             "you took EOS to be 2, whatever `eos_id` is.",
             "That is this lesson's id, and other vocabularies have their own.",
             (
-                lambda chosen, done, eos, pad: freeze_one_by_one(chosen, done, EOS, pad),
-                lambda chosen, done, eos, pad: freeze_one_by_one(chosen, done, EOS, 0),
+                fixing(freeze_one_by_one, eos_id=EOS),
+                fixing(freeze_one_by_one, eos_id=EOS, pad_id=0),
             ),
         ),
         Mistake(

@@ -1,6 +1,5 @@
 """greedy_decode: a whole batch at once, though its rows end on different steps."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import LAYOUTS, Layout
 from grader.data.vocabulary import EOS, PAD, SOS
 from grader.exercises.lesson_09_seq2seq.finished import flags_first, freeze_one_by_one
-from grader.exercises.lesson_09_seq2seq.ids import ordinary_ids, special_ids, target_classes
+from grader.exercises.lesson_09_seq2seq.ids import fixing, ordinary_ids, special_ids, target_classes
 from grader.exercises.lesson_09_seq2seq.scripted import NEVER_STOPS, ScriptedModel
 from grader.exercises.lesson_09_seq2seq.targets import padded
 
@@ -92,14 +91,14 @@ def loop(
     return torch.stack(columns, dim=1)[:, 1:]
 
 
-def with_arguments(**changes: Callable[[int], int]) -> Answer:
-    """The right loop, after these changes to its numbers."""
+def with_extra_steps(extra: int) -> Answer:
+    return lambda model, ids, lengths, steps, *rest: loop(model, ids, lengths, steps + extra, *rest)
 
-    def wrong(model: Any, source: Tensor, lengths: Tensor, *numbers: int) -> Tensor:
-        named = zip(("max_steps", "sos_id", "eos_id", "pad_id"), numbers, strict=True)
-        return loop(model, source, lengths, *(changes.get(name, int)(n) for name, n in named))
 
-    return wrong
+def leaving_early(**options: Any) -> tuple[Answer, Answer]:
+    """Loops that drop the last step. If it was the only one, stacking an empty list raises."""
+    decode = partial(loop, keep_last=False, **options)
+    return decode, lambda *given: torch.stack(decode(*given).unbind(1), dim=1)
 
 
 def with_sos(decode: Answer) -> Answer:
@@ -160,7 +159,7 @@ greedy_decode = Exercise(
             "there nothing left to write?",
             (
                 partial(loop, stop=lambda done, *_: done.any()),
-                partial(loop, stop=lambda done, *_: done.any(), keep_last=False),
+                *leaving_early(stop=lambda done, *_: done.any()),
                 partial(loop, stop=lambda done, *_: done[0]),
                 partial(loop, stop=lambda done, *_: done[0], freeze=no_flags),
             ),
@@ -184,19 +183,26 @@ greedy_decode = Exercise(
             "each row's own EOS is replaced by padding.",
             "That happens when the flags are updated before the tokens are frozen. Without its "
             "EOS, a row that ended looks like one that was cut off.",
-            (partial(loop, freeze=hides_eos), partial(loop, freeze=hides_eos, keep_last=False)),
+            (partial(loop, freeze=hides_eos), *leaving_early(freeze=hides_eos)),
         ),
         Mistake(
             "last-step-dropped",
             "the last step is missing, and with it the slowest row's EOS.",
             "Do you leave the loop before you have kept that step's tokens?",
-            partial(loop, keep_last=False),
+            leaving_early(),
         ),
         Mistake(
             "sos-in-result",
             "your result begins with SOS.",
             "SOS is fed to the model. The result holds only what the model wrote.",
-            (with_sos(loop), with_sos(with_arguments(max_steps=lambda n: n - 1))),
+            (with_sos(loop), with_sos(with_extra_steps(-1))),
+        ),
+        Mistake(
+            "steps-joined-end-to-end",
+            "your steps are joined into one long row.",
+            "The tokens are right. `torch.cat` joins along an axis that is already there, and each "
+            "step's tokens have only the batch's. Which function makes a new axis?",
+            lambda *given: loop(*given).T.flatten(),
         ),
         Mistake(
             "never-stops-early",
@@ -210,11 +216,7 @@ greedy_decode = Exercise(
             "your loop does not end after `max_steps` steps.",
             "A model may never write EOS, so the limit has to hold by itself. How many steps can "
             "your loop take at most?",
-            (
-                with_arguments(max_steps=lambda n: 30),
-                with_arguments(max_steps=lambda n: n + 1),
-                with_arguments(max_steps=lambda n: n - 1),
-            ),
+            (fixing(loop, max_steps=30), with_extra_steps(1), with_extra_steps(-1)),
             error=NEVER_STOPS,
         ),
         Mistake(
@@ -234,17 +236,17 @@ greedy_decode = Exercise(
             "pad-id-assumed-zero",
             "your finished rows write 0, whatever `pad_id` is.",
             "In other vocabularies 0 is a real token. Where does your code use `pad_id`?",
-            with_arguments(pad_id=lambda _: PAD),
+            fixing(loop, pad_id=PAD),
         ),
         Mistake(
             "special-ids-fixed",
             "you used this lesson's id for SOS or EOS, whatever the arguments say.",
             "Other vocabularies have their own. Look for `SOS`, `EOS`, 1 or 2 in your loop.",
             (
-                with_arguments(sos_id=lambda _: SOS),
-                with_arguments(eos_id=lambda _: EOS),
-                with_arguments(sos_id=lambda _: SOS, eos_id=lambda _: EOS),
-                with_arguments(sos_id=lambda _: SOS, eos_id=lambda _: EOS, pad_id=lambda _: PAD),
+                fixing(loop, sos_id=SOS),
+                fixing(loop, eos_id=EOS),
+                fixing(loop, sos_id=SOS, eos_id=EOS),
+                fixing(loop, sos_id=SOS, eos_id=EOS, pad_id=PAD),
             ),
         ),
         Mistake(

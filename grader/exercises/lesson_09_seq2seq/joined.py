@@ -163,6 +163,12 @@ seq2seq = Exercise(
             ),
         ),
         Mistake(
+            "directions-joined-again",
+            "you joined the state's directions a second time.",
+            "The encoder has done that already. Its state is `(L, B, H)`, as the decoder needs.",
+            handing_over(lambda *state: tuple(torch.cat([x[::2], x[1::2]], 2) for x in state)),
+        ),
+        Mistake(
             "outputs-in-the-state",
             "`start` returns all that the encoder does.",
             "That is the outputs and the state. Which of them does the decoder take?",

@@ -64,6 +64,12 @@ def masked_like_source(
     return losses[torch.arange(losses.size(1)) < source_lengths[:, None]].mean()
 
 
+def cut_by_rows(
+    model: Joined, source: Tensor, source_lengths: Tensor, target: Tensor, pad_id: int
+) -> Tensor:
+    return mean_loss(model(source, source_lengths, target[HEAD]), target[TAIL], pad_id)
+
+
 def without_eos(logits: Tensor, wanted: Tensor, pad_id: int) -> Tensor:
     last = (wanted != pad_id).sum(1, keepdim=True) - 1
     return mean_loss(logits, wanted.scatter(1, last, pad_id), pad_id)
@@ -90,6 +96,12 @@ teacher_forced_loss = Exercise(
             "you score each step against the token before the one it was fed.",
             "The two slices have changed places. Which of them should begin with SOS?",
             partial(scored, fed=TAIL, wanted=HEAD),
+        ),
+        Mistake(
+            "cut-rows-not-columns",
+            "you cut a row from the target, not a column.",
+            "A single slice acts on axis 0, which here is the batch. Which axis counts the steps?",
+            cut_by_rows,
         ),
         Mistake(
             "one-side-not-cut",
@@ -130,6 +142,12 @@ teacher_forced_loss = Exercise(
             "you left the padding out of the sum, but not out of the count.",
             "More padding then makes the loss smaller. How many tokens did you really score?",
             scored_by(lambda *batch: each_loss(*batch).mean()),
+        ),
+        Mistake(
+            "sos-counted",
+            "you divided by a count that includes each row's SOS.",
+            "SOS is fed and never scored. In which slice of the target should you count?",
+            scored_by(lambda x, y, pad: each_loss(x, y, pad).sum() / ((y != pad).sum() + len(y))),
         ),
         Mistake(
             "not-a-mean-over-tokens",

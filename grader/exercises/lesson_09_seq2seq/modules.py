@@ -71,6 +71,16 @@ class SlowDecoder(nn.Module):
         return torch.stack(rows), join_rows(states)
 
 
+def constructor_arguments(layout: Layout, hidden: int) -> dict[str, int]:
+    return {
+        "vocab_size": layout.classes,
+        "embedding_size": layout.embedding,
+        "hidden_size": hidden,
+        "num_layers": layout.layers,
+        "pad_id": layout.pad_id,
+    }
+
+
 def variant(base: type[nn.Module], **methods: Any) -> type[nn.Module]:
     """The class with those methods replaced."""
     return type(base.__name__, (base,), methods)
@@ -128,13 +138,7 @@ class Blueprint(nn.Module):
 
     def __init__(self, reference: type[nn.Module], layout: Layout, hidden: int) -> None:
         super().__init__()
-        arguments = {
-            "vocab_size": layout.classes,
-            "embedding_size": layout.embedding,
-            "hidden_size": hidden,
-            "num_layers": layout.layers,
-            "pad_id": layout.pad_id,
-        }
+        arguments = constructor_arguments(layout, hidden)
         model = reference(*arguments.values())
         layers = dict(model.named_children())
         self.parts = _Parts(

@@ -6,7 +6,7 @@ from torch import Tensor
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.data.vocabulary import EOS, SOS
-from grader.exercises.lesson_09_seq2seq.ids import ordinary_ids, special_ids
+from grader.exercises.lesson_09_seq2seq.ids import fixing, ordinary_ids, special_ids
 
 Rows = list[list[int]]
 
@@ -74,15 +74,15 @@ frame_targets = Exercise(
             "pad-id-assumed-zero",
             "you padded with 0, whatever `pad_id` is.",
             "In other vocabularies 0 is a real token. Where does your code use `pad_id`?",
-            lambda rows, sos, eos, pad: frame_one_by_one(rows, sos, eos, 0),
+            fixing(frame_one_by_one, pad_id=0),
         ),
         Mistake(
             "special-ids-fixed",
             "you used 1 and 2 for SOS and EOS, whatever the arguments say.",
             "Those are this lesson's ids, and other vocabularies have their own.",
             (
-                lambda rows, sos, eos, pad: frame_one_by_one(rows, SOS, EOS, pad),
-                lambda rows, sos, eos, pad: frame_one_by_one(rows, SOS, EOS, 0),
+                fixing(frame_one_by_one, sos_id=SOS, eos_id=EOS),
+                fixing(frame_one_by_one, sos_id=SOS, eos_id=EOS, pad_id=0),
             ),
         ),
         Mistake(
@@ -99,6 +99,15 @@ frame_targets = Exercise(
             (
                 lambda rows, sos, eos, pad: frame_one_by_one(rows, sos, eos, pad).T,
                 lambda rows, sos, eos, pad: frame_one_by_one(rows, sos, eos, 0).T,
+            ),
+        ),
+        Mistake(
+            "order-not-restored",
+            "you sorted the rows by length.",
+            "Row `b` of the target must stay beside row `b` of the source. Padding needs no order.",
+            (
+                lambda rows, *ids: frame_one_by_one(sorted(rows, key=len, reverse=True), *ids),
+                lambda rows, *ids: frame_one_by_one(sorted(rows, key=len), *ids),
             ),
         ),
         Mistake(
