@@ -198,3 +198,29 @@ for mistake, answer in (
     ("mask-not-bool", lambda m: torch.zeros(m.shape).masked_fill(1 - m, float("-inf"))),
 ):
     wrong("additive_mask", mistake)(answer)
+wrong("additive_mask", "mask-left-integer")(lambda m: (1 - m) * -10000)
+
+for mistake, answer in (
+    ("nothing-hidden", lambda n: torch.zeros(n, n).triu(1).bool()),
+    ("mask-has-one-axis", lambda n: torch.ones(n).triu(1).bool()),
+    ("mask-has-one-axis", lambda n: torch.arange(n) > torch.arange(n)),
+):
+    wrong("causal_mask", mistake)(answer)
+
+
+@wrong("small_transformer", "dropout-is-none")
+def no_dropout_as_none(width, heads, encoder_layers, decoder_layers):
+    return nn.Transformer(width, heads, encoder_layers, decoder_layers, 3 * width, dropout=None)
+
+
+@wrong("masked_transformer", "causal-mask-transposed")
+def transposed_with_all_four_masks(model, source, source_lengths, target, target_lengths):
+    hidden, unused = padding(source, source_lengths), padding(target, target_lengths)
+    return model(source, target, None, future(target).T, None, hidden, unused, hidden)
+
+
+@wrong("encode_and_pool", "changes-input")
+def rescales_a_weight_afterwards(encoder, vectors, lengths):
+    outputs = encoder(vectors, src_key_padding_mask=padding(vectors, lengths))
+    encoder.layers[0].linear2.bias.data.mul_(2)
+    return mean(outputs, lengths)

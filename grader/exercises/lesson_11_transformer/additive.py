@@ -87,7 +87,11 @@ additive_mask = Exercise(
             "your mask is still an integer tensor.",
             "Only floats can hold infinity, and attention refuses an integer mask. `zeros_like` "
             "and `masked_fill` keep the dtype that they are given.",
-            lambda mask: (1 - mask) * -(10**9),
+            (
+                lambda mask: (1 - mask) * -1000,
+                lambda mask: (1 - mask) * -10_000,
+                lambda mask: (1 - mask) * -(10**9),
+            ),
             error=r"cannot be converted to type (int64_t|long)",
         ),
     ),

@@ -12,10 +12,10 @@ from grader.checking.layouts import LAYOUTS, Layout
 
 
 def sizes(layout: Layout) -> Inputs:
-    """The two depths differ, so that a swap shows."""
+    """The two depths differ, so that a swap shows. The width suits the default 8 heads too."""
     heads = random.randint(3, 4)
     return {
-        "width": heads * random.randint(5, 8),
+        "width": heads * 8 * random.randint(1, 2),
         "heads": heads,
         "encoder_layers": layout.directions,
         "decoder_layers": 3 - layout.directions,
@@ -95,6 +95,31 @@ small_transformer = Exercise(
             "That default suits a width of 512, and does not shrink with `d_model`. "
             "What size does the statement ask for?",
             partial(build, dim_feedforward=2048),
+        ),
+        Mistake(
+            "feedforward-wrong-width",
+            "your feed-forward blocks are not three times as wide as E.",
+            "Their width must follow `width`, which is 8 only in the example.",
+            (
+                partial(build, dim_feedforward=24),
+                lambda width, *rest: build(width, *rest, dim_feedforward=4 * width),
+            ),
+        ),
+        Mistake(
+            "heads-not-passed",
+            "your number of heads does not follow `heads`.",
+            "The example has 2 and the default is 8, but the caller chooses. Where does your code "
+            "use that argument?",
+            (
+                lambda width, heads, *depths: build(width, 2, *depths),
+                lambda width, heads, *depths: build(width, 8, *depths),
+            ),
+        ),
+        Mistake(
+            "dropout-is-none",
+            "you gave None where a number is needed.",
+            "`dropout` is the share of values to zero. Which share turns it off?",
+            error=r"not supported between instances of 'NoneType' and 'int'",
         ),
         Mistake(
             "depths-mixed-up",

@@ -55,6 +55,40 @@ causal_mask = Exercise(
             lambda size: ones(size).tril(1),
         ),
         Mistake(
+            "offset-wrong-sign",
+            "your mask hides each token from itself, and the one before it too.",
+            "The triangle is on the right side. A negative offset moves its edge down into the "
+            "past. Which way should it move?",
+            lambda size: ones(size).triu(-1),
+        ),
+        Mistake(
+            "nothing-hidden",
+            "your mask is False everywhere.",
+            "`triu` only clears entries, and it returns a new tensor. Did it start from Trues, and "
+            "did you keep its result?",
+            lambda size: ~ones(size),
+        ),
+        Mistake(
+            "only-next-key-hidden",
+            "you hid the next key, and left the rest of the future in view.",
+            "When decoding, none of the later tokens exists yet, so no query may rely on any.",
+            lambda size: later_keys(size).tril(1),
+        ),
+        Mistake(
+            "past-hidden-too",
+            "each query can see only itself.",
+            "The earlier tokens are what it predicts from. Only one side of the diagonal hides.",
+            lambda size: ~torch.eye(size, dtype=torch.bool),
+        ),
+        Mistake(
+            "mask-has-one-axis",
+            "your mask has one axis, and needs two.",
+            "It has a row for each query and a column for each key. Give the size twice, or make "
+            "one side of your comparison a column.",
+            lambda size: ~ones(size)[0],
+            error=r"input tensor must have at least 2 dimensions",
+        ),
+        Mistake(
             "float-zero-one-mask",
             "the triangle is right, but it holds the floats 0 and 1.",
             "A float mask is added to the scores, so this would make the future more attractive. "

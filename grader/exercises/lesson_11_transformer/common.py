@@ -25,7 +25,27 @@ _LAYER: dict[str, Any] = {
 }
 
 
-class TinyEncoder(nn.TransformerEncoder):
+def copy_of(module: nn.Module) -> nn.Module:
+    """A copy with its own layers, weights and hooks, in a fraction of `deepcopy`'s time."""
+    twin = object.__new__(type(module))
+    for name, value in vars(module).items():
+        vars(twin)[name] = value.copy() if isinstance(value, dict | set) else value
+    for name, layer in module.named_children():
+        twin._modules[name] = copy_of(layer)
+    for name, weight in module._parameters.items():
+        if weight is not None:
+            twin._parameters[name] = nn.Parameter(weight.clone(), weight.requires_grad)
+    return twin
+
+
+class QuicklyCopied(nn.Module):
+    """Inputs are copied for every call, and copying a Transformer costs more than running it."""
+
+    def __deepcopy__(self, memo: Any) -> nn.Module:
+        return copy_of(self)
+
+
+class TinyEncoder(nn.TransformerEncoder, QuicklyCopied):
     def __init__(self) -> None:
         super().__init__(nn.TransformerEncoderLayer(**_LAYER), num_layers=1)
         self.requires_grad_(False)
@@ -34,7 +54,7 @@ class TinyEncoder(nn.TransformerEncoder):
         return f"nn.TransformerEncoder, {WIDTH} wide, batch-first"
 
 
-class TinyTransformer(nn.Transformer):
+class TinyTransformer(nn.Transformer, QuicklyCopied):
     def __init__(self) -> None:
         super().__init__(num_encoder_layers=1, num_decoder_layers=1, **_LAYER)
         self.requires_grad_(False)

@@ -83,7 +83,10 @@ add_positions = Exercise(
             "counted-the-padding",
             "you counted the padding, not the real tokens.",
             "This mask goes to no attention layer, and True in it means real.",
-            numbered(lambda real: (~real).cumsum(1) - 1),
+            (
+                numbered(lambda real: (~real).cumsum(1) - 1),
+                numbered(lambda real: ((~real).cumsum(1) - 1).clamp(min=0)),
+            ),
         ),
         Mistake(
             "one-side-for-all",
@@ -100,6 +103,21 @@ add_positions = Exercise(
             "you returned the positions' vectors without the tokens'.",
             "You found the right rows of the table. The model needs the token too.",
             lambda vectors, real, table: table[real.cumsum(1) - 1],
+        ),
+        Mistake(
+            "table-not-used",
+            "you added each position itself, not its vector.",
+            "The positions are right. They are row numbers: where does your code use `table`?",
+            lambda vectors, real, table: vectors + (real.cumsum(1) - 1).unsqueeze(2),
+        ),
+        Mistake(
+            "positions-combined-wrongly",
+            "you found the right rows of the table, and did not add them.",
+            "A token's vector and its position's are summed, so the width stays E.",
+            (
+                lambda vectors, real, table: vectors * table[real.cumsum(1) - 1],
+                lambda vectors, real, table: torch.cat([vectors, table[real.cumsum(1) - 1]], 2),
+            ),
         ),
         Mistake(
             "float-positions",

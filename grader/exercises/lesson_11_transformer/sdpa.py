@@ -92,6 +92,17 @@ attend_with_sdpa = Exercise(
             lambda q, k, v, n: sdpa(q, k, v, ~common.padding_of(q, n)[:, None]),
         ),
         Mistake(
+            "keys-and-values-mixed-up",
+            "the keys and the values are not each in their own place.",
+            "Your mask is right. The keys are scored and the values are mixed, and here they are "
+            "different tensors. In which order does the function take them?",
+            (
+                lambda q, k, v, n: attend_one_by_one(q, v, k, n),
+                lambda q, k, v, n: attend_one_by_one(q, k, k, n),
+                lambda q, k, v, n: attend_one_by_one(q, v, v, n),
+            ),
+        ),
+        Mistake(
             "argument-misnamed",
             "this function has no argument of that name.",
             "It takes one mask for every purpose, as in the worked example above.",

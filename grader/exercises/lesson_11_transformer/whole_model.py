@@ -91,6 +91,13 @@ def with_future(spoil: Callable[[Tensor], Tensor | None]) -> tuple[Answer, Answe
     )
 
 
+def target_first(answer: Answer) -> Answer:
+    def wrong(transformer: nn.Module, *batch: Tensor) -> Tensor:
+        return answer(lambda source, target, **masks: transformer(target, source, **masks), *batch)
+
+    return wrong
+
+
 masked_transformer = Exercise(
     "masked_transformer",
     case=sources_and_targets,
@@ -169,8 +176,8 @@ masked_transformer = Exercise(
             changing(lambda m: {"memory_key_padding_mask": m.target}),
         ),
         Mistake(*causal.CAUSAL_MASK_INVERTED, with_future(torch.logical_not)),
-        Mistake(*causal.DIAGONAL_HIDDEN, changing(lambda m: {"tgt_mask": ~m.future.T})),
-        Mistake(*causal.CAUSAL_MASK_TRANSPOSED, changing(lambda m: {"tgt_mask": m.future.T})),
+        Mistake(*causal.DIAGONAL_HIDDEN, with_future(lambda future: ~future.T)),
+        Mistake(*causal.CAUSAL_MASK_TRANSPOSED, with_future(torch.t)),
         Mistake(
             "attention-mask-wrong-shape",
             "an attention mask is not queries by keys.",
@@ -187,6 +194,12 @@ masked_transformer = Exercise(
                 changing(lambda m: {"tgt_mask": later_keys(m.source.size(1))}),
                 changing(lambda m: {"tgt_mask": later_keys(len(m.target))}),
             ),
+        ),
+        Mistake(
+            "source-and-target-swapped",
+            "you passed the target where the source goes.",
+            "A decoder by itself takes the target first, but `nn.Transformer` takes the source.",
+            tuple(map(target_first, with_future(lambda future: future))),
         ),
         Mistake(
             "source-masked-causally",
