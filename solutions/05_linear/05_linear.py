@@ -279,9 +279,7 @@ print("in the batch:", in_batch[1, :2, 0].tolist())
 pictures.side_by_side(
     traced(lambda x: x.T, "1. time-major", ("T", "B")),
     traced(lambda x: x.T.flatten(), "2. flattened", ("T × B",)),
-    traced(
-        lambda x: x.T.reshape(3, 4), "3. viewed as (B, T)", ("B", "T")
-    ),
+    traced(lambda x: x.T.reshape(3, 4), "3. viewed as (B, T)", ("B", "T")),
 )
 
 # %% reshape-bug-size [markdown]
