@@ -32,6 +32,7 @@ for mistake, answer in (
         lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in SOS + t + EOS]),
     ),
     ("special-token-missing", lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in t])),
+    ("list-inside-list", lambda t, v: between(v, [[v.get(c, v[UNK]) for c in t]])),
     ("text-tidied", lambda t, v: between(v, [v.get(c.lower(), v[UNK]) for c in t])),
     (
         "id-zero-taken-for-unknown",
@@ -126,6 +127,7 @@ for mistake, answer in (
     ("pad-output-time-major", lambda e, p: (pad_sequence(ids(e)), lens(ids(e)), labels(e))),
     ("pairs-not-separated", lambda e, p: (pad_sequence(ids(e), True, p), lens(e), labels(e))),
     ("pairs-not-separated", lambda e, p: pad_sequence(e, True, p)),
+    ("pad-id-given-as-layout", lambda e, p: (pad_sequence(ids(e), p), lens(ids(e)), labels(e))),
     ("labels-not-a-tensor", lambda e, p: torch.stack([y for _, y in e])),
     ("wrong-dtype", lambda e, p: (pad_sequence(ids(e), True, p), lens(ids(e)), labels(e).float())),
 ):

@@ -117,6 +117,12 @@ collate_words = Exercise(
             ),
         ),
         Mistake(
+            "pad-id-given-as-layout",
+            "`pad_id` reached `pad_sequence` without a name.",
+            "Its second argument is `batch_first`. Which one sets the filler?",
+            error=r"argument 'batch_first' .*must be bool, not int",
+        ),
+        Mistake(
             "padded-on-the-left",
             "you put the padding in front.",
             "This exercise pads on the right, so that every row starts in column 0.",

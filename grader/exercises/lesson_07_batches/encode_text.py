@@ -143,6 +143,12 @@ encode_text = Exercise(
             r"|invalid data type 'str'",
         ),
         Mistake(
+            "list-inside-list",
+            "the characters' ids are a list inside your list.",
+            "`append` adds its argument as one item. Which operation joins two lists end to end?",
+            error=r"'list' object cannot be interpreted as an integer",
+        ),
+        Mistake(
             "special-token-misspelt",
             "you looked up a special token that the vocabulary does not have.",
             "They are spelt `<sos>`, `<eos>` and `<unk>`, in small letters and with the brackets.",
