@@ -485,8 +485,9 @@ if grader.ready("AttentionDecoder"):
         print(error)
 
 # %% alignment-read [markdown]
-# The weight moves from left to right, and the padded columns are blank. Do not expect it to sit exactly on
-# the letter that you would pick. The encoder reads both ways, so each key also knows its neighbours.
+# The weight moves from left to right, and the padded columns are blank. Where two letters make one sound,
+# like *sh*, one of them may get nearly all the weight. The encoder reads both ways, so each key also knows
+# its neighbours.
 #
 # What is the mask worth to a trained model? This copy tells its decoder that every key is real. Both
 # models decode 1,000 words in a single batch.
@@ -835,13 +836,13 @@ pictures.slider(frames)
 
 # %% beam_search-statement [markdown]
 # Finish the search, with **no loop over the batch**. Each word must get what `search_alone` gives it. The
-# start and the end are written. Between them, do this up to `max_steps` times:
+# start and the end are written, and what is missing is one step of the loop:
 #
 # 1. Call `model.step`, and view its logits as `(B, W, V)`.
 # 2. Find the new `scores`, `parents` and `tokens`, with your `score_candidates` and `best_candidates`.
 # 3. Move the new state with your `follow_parents`. Move `history` too, as a tuple of one, `(history,)`.
 # 4. Add the tokens to `history`, as a new column.
-# 5. Set `done`: True for each hypothesis with an EOS anywhere in its history. Stop if all are done.
+# 5. Set `done`, `(B, W)`: True for each hypothesis with an EOS anywhere in its history.
 #
 # | | | |
 # |---|---|---|
@@ -870,10 +871,9 @@ def beam_search(
     done = torch.zeros(batch, width, dtype=torch.bool, device=device)  # (B, W)
     history = tokens.view(-1, 1).clone()  # (B * W, 1): SOS, and then a column for each step
 
-    ### BEGIN SOLUTION
-    # The three earlier functions are written out here, so that this answer stands alone.
-    first_rows = width * torch.arange(batch, device=device).unsqueeze(1)  # (B, 1)
     for _ in range(max_steps):
+        ### BEGIN SOLUTION
+        # The three earlier functions are written out here, so that this answer stands alone.
         logits, state = model.step(tokens.flatten(), state)  # (B * W, V)
         logits = logits.view(batch, width, -1)  # (B, W, V)
 
@@ -888,14 +888,15 @@ def beam_search(
         parents, tokens = positions // logits.size(2), positions % logits.size(2)
 
         # follow_parents
+        first_rows = width * torch.arange(batch, device=device).unsqueeze(1)  # (B, 1)
         rows = (first_rows + parents).flatten()  # (B * W,)
         state, history = tuple(part[rows] for part in state), history[rows]
 
         history = torch.cat([history, tokens.view(-1, 1)], dim=1)  # (B * W, 1 + steps)
         done = (history == eos_id).any(dim=1).view(batch, width)
+        ### END SOLUTION
         if done.all():
             break
-    ### END SOLUTION
 
     return history[:, 1:].reshape(batch, width, -1), scores
 
