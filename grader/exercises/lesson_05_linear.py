@@ -109,6 +109,12 @@ linear_by_hand = Exercise(
         ),
         Mistake(*BIAS_MISSING, lambda w, b, x: x @ w.T),
         Mistake(
+            "bias-added-for-each-feature",
+            "you added the bias H times.",
+            "It went in before the sum over the features. How often should a class get its bias?",
+            lambda w, b, x: x @ w.T + b * w.size(1),
+        ),
+        Mistake(
             "bias-on-wrong-axis",
             "your bias lines up with the steps, not with the classes.",
             "Broadcasting lines shapes up from the right, where V already is. "
@@ -197,6 +203,19 @@ apply_to_steps = Exercise(
             lambda f, x: f(x.transpose(0, 1).flatten(0, 1)).unflatten(0, (len(x), -1)),
         ),
         Mistake(
+            "sizes-do-not-fit",
+            "you asked for a shape that does not fit the number of values.",
+            "B and T come from `outputs`, and the last size from what `function` returns. Did you "
+            "type in a size from the example?",
+            error=r"is invalid for input of size|don't multiply up to the size",
+        ),
+        Mistake(
+            "function-not-applied",
+            "you returned the states as they came.",
+            "Where do you call `function`, and do you keep what it returns?",
+            lambda function, x: x,
+        ),
+        Mistake(
             "unflattened-to-input-shape",
             "you gave the result H features, and it has V.",
             "`function` changes the last size. How can you leave that one for PyTorch to work out?",
@@ -253,6 +272,16 @@ project_time_major = Exercise(
             lambda linear, x: linear(x),
         ),
         Mistake(
+            "layout-guessed-from-shape",
+            "you swap the axes for some sizes only.",
+            "A shape cannot tell you the layout: B may equal T, or be the larger. The statement "
+            "says that `outputs` is always time-major.",
+            (
+                lambda linear, x: linear(x if len(x) == x.size(1) else x.transpose(0, 1)),
+                lambda linear, x: linear(x if len(x) <= x.size(1) else x.transpose(0, 1)),
+            ),
+        ),
+        Mistake(
             "wrong-axes-swapped",
             "you moved the last axis.",
             "The features, and then the classes, stay last. `permute` lists the old axes in their "
@@ -279,6 +308,24 @@ project_time_major = Exercise(
                 lambda linear, x: linear(x).flatten(0, 1),
                 lambda linear, x: linear(x).transpose(0, 1).flatten(0, 1),
             ),
+        ),
+        Mistake(
+            "transpose-takes-two-axes",
+            "you did not give `transpose` two axes to swap.",
+            "It takes exactly two, and `t()` is only for a matrix. Which two change places?",
+            error=r"t\(\) expects a tensor with <= 2|transpose\(\) (takes|received|missing)",
+        ),
+        Mistake(
+            "rows-counted-on-time-axis",
+            "you took axis 0 for the batch when you counted the sequences.",
+            "`len(outputs)` is T here. Which axis holds B?",
+            lambda linear, x: torch.stack([linear(x[:, b]) for b in range(len(x))]),
+        ),
+        Mistake(
+            "one-sequence-only",
+            "you scored only one sequence.",
+            "The specification is for one `b`, and the result must hold all B of them.",
+            (lambda linear, x: linear(x[:, 0]), lambda linear, x: linear(x[:, -1])),
         ),
         Mistake(
             "last-step-only",
@@ -352,6 +399,16 @@ split_groups = Exercise(
             "In reading order the last axis moves fastest. A group is H neighbours, so which of "
             "the two sizes comes last?",
             lambda x, groups: x.unflatten(2, (-1, groups)).permute(0, 3, 1, 2),
+        ),
+        Mistake(
+            "two-groups-assumed",
+            "you always make two groups, or groups of two.",
+            "Those were only the example's sizes. Which input gives G, and what is H then?",
+            (
+                lambda x, groups: x.unflatten(2, (2, -1)).transpose(1, 2),
+                lambda x, groups: x.unflatten(2, (-1, 2)).transpose(1, 2),
+                lambda x, groups: slice_each_group(x, 2),
+            ),
         ),
         Mistake(
             "group-size-for-count",
@@ -443,6 +500,12 @@ project_packed = Exercise(
             lambda linear, p: PackedSequence(
                 linear(p.data), p.batch_sizes, p.unsorted_indices, p.sorted_indices
             ),
+        ),
+        Mistake(
+            "packed-fields-missing",
+            "you built a PackedSequence from the data alone.",
+            "Nothing then says where each step ends or whose it is. Which fields of `packed` do?",
+            lambda linear, packed: PackedSequence(linear(packed.data)),
         ),
         Mistake(
             "packed-field-assigned",

@@ -243,7 +243,8 @@ grader.check("apply_to_steps", apply_to_steps)
 # ## The reshape bug
 #
 # An LSTM is time-major by default, so its outputs are `(T, B, H)`. The rest of the program wants
-# batch-first logits. A widely copied model ends with these three lines.
+# batch-first logits. Turning states into logits is often called a **projection**, and a widely
+# copied model does it with these three lines.
 #
 # **Find the bug.** It runs, and the shape is right.
 

@@ -20,6 +20,7 @@ for mistake, answer in (
     ("bias-missing", lambda w, b, x: F.linear(x, w)),
     ("matrix-only-product", lambda w, b, x: torch.mm(x, w.T) + b),
     ("matrix-only-product", lambda w, b, x: torch.bmm(x, w.T) + b),
+    ("bias-added-for-each-feature", lambda w, b, x: (x[:, :, None] * w + b[:, None]).sum(3)),
     ("cuts-gradient", lambda w, b, x: x.detach() @ w.data.T + b.data),
     (None, lambda w, b, x: x @ w.T - b),
 ):
@@ -39,6 +40,8 @@ for mistake, answer in (
     ("view-not-contiguous", lambda f, x: f(x.view(-1, x.size(2))).view(*x.shape[:2], -1)),
     ("unflattened-to-input-shape", lambda f, x: f(x.flatten(0, 1)).view_as(x)),
     ("unflattened-in-wrong-order", lambda f, x: f(x.flatten(0, 1)).view(x.size(1), len(x), -1)),
+    ("sizes-do-not-fit", lambda f, x: f(x.flatten(0, 1)).view(*x.shape[:2], 3)),
+    ("sizes-do-not-fit", lambda f, x: f(x.flatten(0, 1)).unflatten(0, (3, 4))),
     ("loops-over-batch", lambda f, x: torch.stack([f(row) for row in x])),
 ):
     wrong("apply_to_steps", mistake)(answer)
@@ -67,8 +70,14 @@ for answer in (
 for mistake, answer in (
     ("view-instead-of-permute", lambda linear, x: linear(x.reshape(x.size(1), len(x), -1))),
     ("wrong-axes-swapped", lambda linear, x: linear(x).transpose(1, 2)),
+    (
+        "layout-guessed-from-shape",
+        lambda linear, x: linear(x.swapaxes(0, 1)) if len(x) > x.size(1) else linear(x),
+    ),
     ("permute-needs-every-axis", lambda linear, x: linear(x).permute(1, 0)),
     ("view-not-contiguous", lambda linear, x: linear(x.transpose(0, 1).view(-1, x.size(2)))),
+    ("transpose-takes-two-axes", lambda linear, x: linear(x).t()),
+    ("transpose-takes-two-axes", lambda linear, x: linear(x).transpose(1, 0, 2)),
     ("changes-input", lambda linear, x: linear(x.transpose_(0, 1))),
     ("cuts-gradient", lambda linear, x: linear(x).detach().transpose(0, 1)),
     ("new-linear-layer", lambda f, x: nn.Linear(x.size(2), f.out_features)(x).transpose(0, 1)),
@@ -83,6 +92,7 @@ for answer in (
     right("split_groups")(answer)
 for mistake, answer in (
     ("view-instead-of-permute", lambda x, g: x.view(len(x), g, -1, x.size(2) // g)),
+    ("two-groups-assumed", lambda x, g: x.view(*x.shape[:2], 2, -1).transpose(1, 2)),
     ("groups-not-moved", lambda x, g: torch.stack(x.chunk(g, dim=2), dim=2)),
     ("groups-interleaved", lambda x, g: torch.stack([x[..., i::g] for i in range(g)], dim=1)),
     ("group-size-for-count", lambda x, g: torch.stack(x.split(g, dim=2), dim=1)),
