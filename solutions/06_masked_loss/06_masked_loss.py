@@ -236,8 +236,8 @@ print(f"third:  {((losses * real).sum(dim=1) / lengths).mean():.2f}")
 # letter of *ox* counts twice as much as a letter of *lynx*. This course gives each *token* one
 # vote, as `ignore_index` does: **the total over real tokens, divided by their number.**
 #
-# One way to get both right is to index with the mask. That keeps the slots where it is True, in one
-# flat line, so a plain mean has nothing else to count.
+# To get both the total and the count right, index with the mask. That keeps the slots where it is
+# True, in one flat line, so a plain mean has nothing else to count.
 
 # %% bool-index
 pictures.grid(
@@ -282,8 +282,8 @@ grader.check("masked_loss", masked_loss)
 # ## Padding gets no gradient
 #
 # A model learns from the gradient of the loss. Here it is for the logits of *ox*, shown for classes
-# 0 to 5. Training moves each logit against its gradient, so a negative entry means "raise this
-# one".
+# 0 to 5. A training step changes the weights so as to move each logit against its gradient. So a
+# negative entry means "raise this one".
 
 
 # %% gradient-picture
@@ -493,7 +493,7 @@ for reduction in ("mean", "sum"):
 # | out | | a scalar float tensor: the mean over real tokens, or 0 if there are none |
 #
 # Leave the inputs unchanged, and let gradients through. `backward()` must work on the 0 too, and
-# give gradients of zero.
+# teach the model nothing.
 
 
 # %% safe_masked_loss-answer

@@ -53,6 +53,8 @@ for mistake, answer in (
     ("losses-reduced", lambda x, y: ce(x.transpose(1, 2), y)),
     ("losses-reduced", lambda x, y: ce(*flat(x, y)).view(y.shape)),
     ("left-flattened", lambda x, y: ce(*flat(x, y), reduction="none")),
+    ("reduction-misspelt", lambda x, y: ce(x.mT, y, reduction=None)),
+    ("tensor-used-as-number", lambda x, y: nn.CrossEntropyLoss(x.mT, y, reduction="none")),
     ("masked-too-soon", lambda x, y: ce(x.mT, y, reduction="none", ignore_index=0)),
     ("loops-over-batch", lambda x, y: torch.cat([each(x[[b]], y[[b]]) for b in range(len(x))])),
 ):
@@ -96,6 +98,16 @@ for mistake, answer in (
     ("logits-and-targets-laid-out-differently", lambda x, y, p: ce(x, y.view(-1), ignore_index=p)),
     ("logits-not-normalised", lambda x, y, p: F.nll_loss(*flat(x, y), ignore_index=p)),
     ("loss-divided-twice", lambda x, y, p: ce(*flat(x, y), ignore_index=p) / (y != p).sum()),
+    ("reduction-misspelt", lambda x, y, p: ce(x.mT, y, reduction="avg")),
+    ("tensor-used-as-number", lambda x, y, p: nn.CrossEntropyLoss(*flat(x, y), ignore_index=p)),
+    ("pad-id-given-as-weight", lambda x, y, p: ce(x.mT, y, p)),
+    ("pad-id-given-as-weight", lambda x, y, p: nn.CrossEntropyLoss(p)(x.mT, y)),
+    ("pad-id-assumed-zero", lambda x, y, p: each(x, y)[y != p].sum() / y.count_nonzero()),
+    ("real-ids-assumed-above-pad", lambda x, y, p: each(x, y)[y > p].mean()),
+    ("mask-does-not-fit-losses", lambda x, y, p: ce(x.mT, y)[y != p].mean()),
+    ("mask-does-not-fit-losses", lambda x, y, p: ce(*flat(x, y), reduction="none")[y != p].mean()),
+    ("loss-not-reduced", lambda x, y, p: each(x, y)[y != p]),
+    ("masked-by-prediction", lambda x, y, p: each(x, y)[x.argmax(-1) != p].mean()),
     ("wrong-type", lambda x, y, p: ce(*flat(x, y), ignore_index=p).item()),
     ("cuts-gradient", lambda x, y, p: torch.tensor(each(x, y)[y != p].tolist()).mean()),
     (None, lambda x, y, p: ce(*flat(x, y), ignore_index=p, label_smoothing=0.1)),
@@ -119,6 +131,14 @@ for mistake, answer in (
     ("accuracy-divided-by-all-positions", lambda x, y, p: (hits(x, y) & (y != p)).float().mean()),
     ("accuracy-not-a-fraction", lambda x, y, p: int(hits(x, y)[y != p].sum())),
     ("argmax-over-steps", lambda x, y, p: ((x.argmax(1) == y) & (y != p)).sum() / (y != p).sum()),
+    ("argmax-without-axis", lambda x, y, p: (x.argmax() == y)[y != p].sum() / (y != p).sum()),
+    ("largest-logit-for-its-class", lambda x, y, p: (x.max(2)[0] == y)[y != p].float().mean()),
+    ("largest-logit-for-its-class", lambda x, y, p: (x.max(2) == y)[y != p].float().mean()),
+    ("accuracy-rounded", lambda x, y, p: hits(x, y)[y != p].sum() // (y != p).sum()),
+    (
+        "padding-made-to-match",
+        lambda x, y, p: (x.argmax(2) * (y != p) == y * (y != p)).float().mean(),
+    ),
     ("mean-of-bool", lambda x, y, p: hits(x, y)[y != p].mean()),
 ):
     wrong("token_accuracy", mistake)(answer)
@@ -139,6 +159,10 @@ for mistake, answer in (
     ("mask-after-reduction", lambda x, y, n: (F.mse_loss(x, y) * real(x, n)).mean()),
     ("loss-divided-by-all-positions", lambda x, y, n: F.mse_loss(x * real(x, n), y * real(x, n))),
     ("features-not-counted", lambda x, y, n: ((x - y) ** 2 * real(x, n)).sum() / real(x, n).sum()),
+    (
+        "mask-ignores-width",
+        lambda x, y, n: (x - y)[torch.arange(n.max()) < n[:, None]].pow(2).mean(),
+    ),
     ("one-side-masked", lambda x, y, n: F.mse_loss(x * real(x, n), y)),
     ("axes-not-lined-up", lambda x, y, n: ((x - y) ** 2 * real(x, n)[..., 0]).sum() / n.sum()),
 ):
@@ -166,6 +190,8 @@ for mistake, answer in (
     ("weighted-by-all-positions", lambda ls, ys, p: np.average(ls, 0, [y.numel() for y in ys])),
     ("pad-id-assumed-zero", lambda losses, ys, p: np.average(losses, weights=counts(ys, 0))),
     ("loss-divided-twice", lambda losses, ys, p: sum(losses) / sum(counts(ys, p))),
+    ("list-used-as-tensor", lambda losses, ys, p: sum(losses) / (ys != p).sum()),
+    ("list-used-as-tensor", lambda losses, ys, p: (torch.stack(ys) != p).sum()),
     ("total-divided-wrongly", lambda losses, ys, p: np.dot(losses, counts(ys, p)) / len(ys)),
 ):
     wrong("epoch_loss", mistake)(answer)
@@ -199,6 +225,10 @@ for mistake, answer in (
     ("wrong-type", guarded(lambda x: 0.0)),
     ("pad-id-looked-up", lambda x, y, p: each(x, y)[y != p].sum() / (y != p).sum().clamp(min=1)),
     ("pad-id-looked-up", lambda x, y, p: -x.log_softmax(2).gather(2, y[..., None])[y != p].mean()),
+    ("reduction-misspelt", lambda x, y, p: ce(x.mT, y, ignore_index=p, reduction=sum)),
+    ("pad-id-given-as-weight", lambda x, y, p: ce(x.mT, y, p, reduction="sum")),
+    ("mask-does-not-fit-losses", lambda x, y, p: total(x, y, p)[y != p]),
+    ("tensor-used-as-number", lambda x, y, p: total(x, y, p) if y != p else 0),
     ("count-inflated", lambda x, y, p: total(x, y, p) / (1 + (y != p).sum())),
     ("class-dim-last", lambda x, y, p: ce(x, y, ignore_index=p).nan_to_num()),
     ("logits-and-targets-laid-out-differently", lambda x, y, p: ce(x[y != p], y)),

@@ -30,6 +30,20 @@ def every_kind_of_slot() -> Inputs:
     return {"logits": choosing(guesses, 4), "targets": targets, "pad_id": 2}
 
 
+def pad_just_ahead() -> Inputs:
+    """At one real slot the model chooses the pad id, and the target is its second choice."""
+    logits = torch.tensor([[[0.5, 1.5, 2.5], [2.5, 0.5, 1.5], [0.5, 2.5, 1.5], [1.5, 0.5, 2.5]]])
+    return {"logits": logits, "targets": torch.tensor([[1, 0, 1, 2]]), "pad_id": 2}
+
+
+def largest_logit_first() -> Inputs:
+    """All is guessed right. A bare `argmax` gives 1, so it scores here, and `amax` does not."""
+    targets = torch.tensor([[1, 2, 1], [2, 0, 0]])
+    logits = choosing(targets, 3)
+    logits[0, 0, 1] = 4.5
+    return {"logits": logits, "targets": targets, "pad_id": 0}
+
+
 def count_token_by_token(logits: Tensor, targets: Tensor, pad_id: int) -> float:
     slots = zip(logits.flatten(0, 1).tolist(), targets.flatten().tolist(), strict=True)
     hits = [scores[target] == max(scores) for scores, target in slots if target != pad_id]
@@ -48,7 +62,7 @@ def among(kept: Tensor, logits: Tensor, targets: Tensor) -> Tensor:
 token_accuracy = Exercise(
     "token_accuracy",
     case=partly_right,
-    extra_cases=(every_kind_of_slot,),
+    extra_cases=(every_kind_of_slot, pad_just_ahead, largest_logit_first),
     reference=count_token_by_token,
     axes=common.LOSS_AXES,
     gradients=False,
@@ -88,6 +102,62 @@ token_accuracy = Exercise(
         ),
         Mistake(*common.MASK_INVERTED, from_hits(lambda hits, real: hits[~real].mean())),
         Mistake(*common.PAD_IS_ZERO, lambda x, y, p: among(y != 0, x, y)),
+        Mistake(*common.ABOVE_PAD_ID, lambda x, y, p: among(y > p, x, y)),
+        Mistake(
+            "padding-made-to-match",
+            "every slot of padding counts as right.",
+            "Zeroing the guesses and the targets there makes them equal. Apply the mask after the "
+            "comparison, and to the count as well.",
+            (
+                from_hits(lambda hits, real: hits.masked_fill(~real, 1).mean()),
+                from_hits(lambda hits, real: hits.masked_fill(~real, 1).sum() / real.sum()),
+            ),
+        ),
+        Mistake(
+            "pad-class-ruled-out",
+            "you stopped the model from choosing `pad_id`.",
+            "Its second choice then scores. The largest logit is the choice, whatever its class.",
+            lambda x, y, p: among(y != p, x.index_fill(2, torch.tensor(p), -torch.inf), y),
+        ),
+        Mistake(
+            "error-rate-returned",
+            "you returned the fraction that is wrong.",
+            "Which comparison is True where the model is right?",
+            lambda *inputs: 1 - count_token_by_token(*inputs),
+        ),
+        Mistake(
+            "rows-scored-separately",
+            "you scored each row, not each token.",
+            "The result is one fraction for the whole batch, and every real token has one vote.",
+            (
+                from_hits(lambda hits, real: (hits * real).sum(1) / real.sum(1)),
+                from_hits(lambda hits, real: hits.masked_fill(~real, 1).amin(1).mean()),
+            ),
+        ),
+        Mistake(
+            "accuracy-rounded",
+            "your fraction is rounded.",
+            "Leave rounding to whoever prints it. `//` rounds too, down to a whole number.",
+            (
+                lambda *inputs: round(count_token_by_token(*inputs), 2),
+                lambda *inputs: int(count_token_by_token(*inputs)),
+            ),
+        ),
+        Mistake(
+            "largest-logit-for-its-class",
+            "you compared the targets with the largest logit, not with its class.",
+            "`amax` gives the value, and `max` along an axis gives a pair. Which method gives the "
+            "place of the largest?",
+            lambda x, y, p: (x.amax(2) == y)[y != p].float().mean(),
+            error=r"'bool' object (is not subscriptable|has no attribute)",
+        ),
+        Mistake(
+            "argmax-without-axis",
+            "you took one `argmax` of the whole batch.",
+            "With no axis it gives a single place among all the logits. Each slot needs a choice "
+            "of its own: along which axis?",
+            lambda x, y, p: (x.argmax() == y)[y != p].float().mean(),
+        ),
         Mistake(
             "accuracy-not-a-fraction",
             "you returned a count or a percentage.",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from grader.checking.exercise import Inputs
+from grader.checking.exercise import Inputs, Mistake
 from grader.checking.layouts import Layout
 
 LOSS_AXES = {"logits": "B T V", "targets": "B T", "result": "B T"}
@@ -58,10 +58,30 @@ ROWS_DIFFER = (
     "Logits `(N, V)` go with targets `(N,)`, and `(B, V, T)` with `(B, T)`. If you flatten or "
     "select from one, do the same to the other.",
 )
+MISCALLED = (
+    Mistake(
+        "reduction-misspelt",
+        "`cross_entropy` does not know your `reduction`.",
+        'It is one of three strings: "none", "sum" or "mean". Python\'s `None` is not among them.',
+        error=r"is not a valid value for reduction",
+    ),
+    Mistake(
+        "tensor-used-as-number",
+        "a tensor of several values stands where one True or False is needed.",
+        "`if` and `and` take a single value, not one for every slot. Or did you give tensors to "
+        "`nn.CrossEntropyLoss` as its settings? One call builds that layer, and a second uses it.",
+        error=r"Boolean value of Tensor with more than one value is ambiguous",
+    ),
+)
 PAD_IS_ZERO = (
     "pad-id-assumed-zero",
     "you treated 0 as the padding, whatever `pad_id` is.",
     "In many vocabularies 0 is a real token. Where does your code use `pad_id`?",
+)
+ABOVE_PAD_ID = (
+    "real-ids-assumed-above-pad",
+    "you took only the ids above `pad_id` for real.",
+    "The pad id can lie anywhere among the classes. Which comparison leaves out that id alone?",
 )
 MASK_INVERTED = (
     "mask-inverted",

@@ -91,6 +91,12 @@ epoch_loss = Exercise(
             ),
         ),
         Mistake(
+            "list-used-as-tensor",
+            "you used the list of batches as if it were one tensor.",
+            "They differ in size, so they cannot be joined. Count the real tokens of each in turn.",
+            error=r"'(bool|list)' object has no attribute|stack expects each tensor to be equal",
+        ),
+        Mistake(
             "one-batch-only",
             "your result is the loss of a single batch.",
             "Is the `return` inside your loop, or does `=` stand where `+=` should?",

@@ -48,14 +48,34 @@ def zeroed(logits: Tensor, targets: Tensor, pad_id: int) -> Tensor:
 # These go wrong in the same way whether or not the edges are handled.
 _EITHER_EXERCISE = (
     Mistake(*common.ROWS_DIFFER, error=r"Expected input batch_size"),
+    *common.MISCALLED,
+    Mistake(
+        "pad-id-given-as-weight",
+        "`pad_id` reached `cross_entropy` without a name.",
+        "Its third argument is `weight`, which is something else. Which one did you mean?",
+        error=r"argument 'weight' .*must be Tensor, not int|cannot assign 'int' object to buffer",
+    ),
     Mistake(*common.ALL_SLOTS, from_total(Tensor.numel)),
     Mistake(*common.NOT_DIVIDED, from_total(lambda real: 1)),
     Mistake(*common.BY_ROWS, from_total(len)),
+    Mistake(
+        "wrong-things-counted",
+        "your total is right, but you divided by the width or by the amount of padding.",
+        "A mean divides by the number of things that were added up. Which slots were those?",
+        (from_total(lambda real: real.size(1)), from_total(lambda real: (~real).sum())),
+    ),
+    Mistake(
+        "mask-does-not-fit-losses",
+        "your mask has more axes than the losses that it indexes.",
+        "A `(B, T)` mask needs `(B, T)` losses. Have yours been flattened, or already averaged?",
+        error=r"too many indices for tensor of dimension [01]",
+    ),
     Mistake(
         *common.NOT_REDUCED,
         (
             lambda x, y, pad_id: ignoring(x, y, pad_id, "none"),
             lambda x, y, pad_id: ignoring(x, y, pad_id, "none").view_as(y),
+            lambda x, y, pad_id: ignoring(x, y, pad_id, "none")[y.flatten() != pad_id],
         ),
     ),
 )
@@ -99,7 +119,28 @@ masked_loss = Exercise(
                 from_slots(lambda losses, real: losses[~real].sum() / real.sum()),
             ),
         ),
-        Mistake(*common.PAD_IS_ZERO, lambda x, y, pad_id: ignoring(x, y, 0)),
+        Mistake(
+            *common.PAD_IS_ZERO,
+            (
+                lambda x, y, pad_id: ignoring(x, y, 0),
+                lambda x, y, pad_id: ignoring(x, y, pad_id, "sum") / (y != 0).sum(),
+            ),
+        ),
+        Mistake(*common.ABOVE_PAD_ID, lambda x, y, p: F.cross_entropy(x[y > p], y[y > p])),
+        Mistake(
+            "masked-by-prediction",
+            "you left out the slots where the model chose `pad_id`.",
+            "A model could then escape any loss by choosing it. Which tensor knows where the "
+            "padding is?",
+            lambda x, y, p: F.cross_entropy(x[x.argmax(2) != p], y[x.argmax(2) != p]),
+        ),
+        Mistake(
+            "targets-masked-not-losses",
+            "you zeroed the targets in the padding, not the losses.",
+            "A target of 0 is class 0, and is scored like any other. What has to be zero for a "
+            "slot to add nothing?",
+            lambda x, y, p: ignoring(x, y * (y != p), -100),
+        ),
         Mistake(
             "logits-masked-not-losses",
             "you zeroed the logits in the padding, not the losses.",

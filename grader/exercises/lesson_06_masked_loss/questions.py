@@ -42,7 +42,7 @@ what_ignoring_does = Choice(
             "`ignore_index` removes slots, not classes. All V logits share the probability.",
         ),
         Option(
-            "The loss is NaN.",
+            'The loss is NaN, "not a number".',
             "The logits are finite and the target is a real class, so the loss is finite.",
         ),
     ),

@@ -8,6 +8,7 @@ from torch import Tensor
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_02_padding import MASK_OFF_BY_ONE, is_real, real_steps
+from grader.exercises.lesson_02_padding.pooling import MASK_INDEX_NOT_T_WIDE, MASK_NOT_T_WIDE
 from grader.exercises.lesson_06_masked_loss import common
 
 
@@ -94,6 +95,13 @@ masked_mse = Exercise(
                 lambda x, y, n: mse_of_real_steps(x, y, n + 1),
                 lambda x, y, n: real_errors(x, y, n + 1).square().sum() / (n.sum() * x.size(2)),
             ),
+        ),
+        Mistake(*MASK_NOT_T_WIDE, error=MASK_INDEX_NOT_T_WIDE),
+        Mistake(
+            "cut-at-the-longest",
+            "you cut every row at the longest length.",
+            "The shorter rows still have padding before that point. Each row has its own end.",
+            lambda x, y, n: (x - y)[:, : n.max()].square().mean(),
         ),
         Mistake(
             "one-side-masked",

@@ -117,6 +117,7 @@ token_losses = Exercise(
         ),
         Mistake(*common.VIEWED, lambda x, targets: losses_one_by_one(viewed(x), targets)),
         Mistake(*common.ROWS_DIFFER, error=r"Expected input batch_size"),
+        *common.MISCALLED,
         Mistake(
             "losses-reduced",
             "you combined the losses into one number.",
