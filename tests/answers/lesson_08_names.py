@@ -33,6 +33,7 @@ for mistake, answer in (
     ("characters-not-sorted", lambda names: number(list(letters(names)) + SPECIAL)),
     ("special-tokens-not-last", lambda names: number(sorted(letters(names) | set(SPECIAL)))),
     ("alphabet-assumed", lambda names: number(list(ascii_lowercase) + SPECIAL)),
+    ("separator-in-vocabulary", lambda names: number(sorted(set(" ".join(names))) + SPECIAL)),
     ("names-as-tokens", lambda names: number(sorted(set(names)) + SPECIAL)),
     ("wrong-type", lambda names: sorted(letters(names)) + SPECIAL),
 ):
@@ -70,6 +71,11 @@ for mistake, answer in (
     ("length-not-the-steps", dataset(lambda ids, eos: (*joined(ids, eos)[:2], len(ids)))),
     ("first-letter-not-predicted", dataset(lambda i, e: (i, torch.cat([i[1:], e]), len(i)))),
     ("eos-id-assumed", dataset(lambda ids, eos: joined(ids, torch.tensor([26])))),
+    (
+        "eos-at-both-ends",
+        dataset(lambda ids, eos: (torch.cat([eos, ids, eos]), *joined(ids, eos)[1:])),
+    ),
+    ("special-token-not-in-vocabulary", lambda names, vocabulary: vocabulary["<sos>"]),
     ("dataset-length-wrong", dataset(joined, lambda names: len(names) - 1)),
     ("returns-none", dataset(lambda ids, eos: None)),
 ):
@@ -124,6 +130,8 @@ def weighted_means_in_bits(model, batches, pad_id):
 
 for mistake, answer in (
     ("mean-of-batch-means", lambda m, b, p: (sum(batch_losses(m, b, ignore_index=p)) / 2).exp()),
+    ("lengths-not-given", lambda m, b, p: [m(x) for x, _, _ in b]),
+    ("tensor-function-on-number", lambda m, b, p: torch.exp(pooled_tokens(m, b, p).log().item())),
     ("loss-not-exponentiated", lambda m, b, p: pooled_tokens(m, b, p).log().item()),
     ("pad-id-looked-up", lambda m, b, p: sum(batch_losses(m, b))),
     ("pad-id-looked-up", lambda m, b, p: sum(batch_losses(m, b, ignore_index=27))),
@@ -184,6 +192,7 @@ for mistake, answer in (
     ("padding-idx-not-set", model(embedding=lambda n, e, h: nn.Embedding(n, e))),
     ("pad-id-assumed-zero", model(embedding=lambda n, e, h: nn.Embedding(n, e, padding_idx=0))),
     ("reads-the-future", model(lstm=lambda n, e, h: nn.LSTM(e, h, bidirectional=True))),
+    ("dropout-rate-ignored", model(dropout=lambda n, e, h: nn.Dropout())),
     ("layer-missing", model(dropout=lambda n, e, h: 0.5)),
     ("lstm-batch-first-missing", model(lstm=lambda n, e, h: nn.LSTM(e, h))),
     ("packed-used-as-tensor", model(lambda m, x, n: m.output(pack(m, x, n)))),
@@ -245,6 +254,17 @@ def mask_afterwards(step, start, max_length, eos_id, pad_id):
 @wrong("sample_names", "max-length-ignored")
 def no_limit(step, start, max_length, eos_id, pad_id):
     return loop()(step, start, 1000, eos_id, pad_id)
+
+
+@wrong("sample_names", "max-length-off-by-one")
+def counts_start_as_a_step(step, start, max_length, eos_id, pad_id):
+    ids, state, columns = start, None, []
+    ended = start != eos_id
+    for _ in range(1, max_length):
+        ids, state = step(ids, state)
+        columns.append(ids.masked_fill(ended, pad_id))
+        ended |= ids == eos_id
+    return torch.stack(columns, dim=1)
 
 
 right("sample_names")(loop())

@@ -1,8 +1,8 @@
 """From a list of names to padded batches."""
 
 import random
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from string import ascii_lowercase
 from typing import Any
 
@@ -12,9 +12,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable
 from grader.checking.layouts import Layout
+from grader.exercises.lesson_01_embedding.vocabularies import PAD, numbered
 from grader.exercises.lesson_02_padding import pad_one_by_one
+from grader.exercises.lesson_07_batches.shared import EOS, FLOAT_IDS, TIME_MAJOR, followed_by
 
-EOS, PAD = "<eos>", "<pad>"
 Item = tuple[Tensor, Tensor, int]
 
 
@@ -25,10 +26,6 @@ def random_names(layout: Layout) -> list[str]:
 
 
 # name_vocabulary
-
-
-def numbered(tokens: Iterable[str], start: int = 0) -> dict[str, int]:
-    return {token: index for index, token in enumerate(tokens, start)}
 
 
 def characters(names: list[str]) -> list[str]:
@@ -106,6 +103,15 @@ name_vocabulary = Exercise(
                 lambda names: numbered([*ascii_lowercase, EOS, PAD]),
                 lambda names: numbered(characters(names)) | numbered([EOS, PAD], 26),
                 lambda names: numbered([*filter(str.isalpha, characters(names)), EOS, PAD]),
+            ),
+        ),
+        Mistake(
+            "separator-in-vocabulary",
+            "your vocabulary has a character that is in no name.",
+            "`join` puts its string between the names. What should that string be?",
+            (
+                lambda names: vocabulary_of([" ".join(names)]),
+                lambda names: vocabulary_of(["\n".join(names)]),
             ),
         ),
         Mistake(
@@ -211,6 +217,24 @@ name_dataset = Exercise(
             ),
         ),
         Mistake(
+            "eos-at-both-ends",
+            "one of `x` and `y` has EOS at both ends.",
+            "It is then a step longer than the other. The last EOS is never read, and the first "
+            "is never predicted.",
+            (
+                dataset_of(lambda ids, eos: ([eos, *ids, eos], [*ids, eos])),
+                dataset_of(lambda ids, eos: ([eos, *ids, eos], [*ids, eos]), _one_short),
+                dataset_of(lambda ids, eos: ([eos, *ids], [eos, *ids, eos])),
+            ),
+        ),
+        Mistake(
+            "special-token-not-in-vocabulary",
+            "you looked up a special token that this vocabulary does not have.",
+            "It has no SOS: `<eos>`, in small letters, both starts a name and ends it. The full "
+            "stop is only the lesson's way of drawing it.",
+            error=r"^KeyError: '(<\w+>|(?i:sos|eos)|\.)'$",
+        ),
+        Mistake(
             "length-not-the-steps",
             "your `length` is not the number of steps in `x`.",
             "Packing cuts each row at its length, and the last step is the one that predicts EOS. "
@@ -249,9 +273,7 @@ name_dataset = Exercise(
             dataset_of(one_step_apart, convert=list),
         ),
         Mistake(
-            "float-token-ids",
-            "your ids are floats.",
-            "An embedding takes only integers. `torch.Tensor`, with a capital, makes floats.",
+            *FLOAT_IDS,
             dataset_of(one_step_apart, convert=torch.Tensor),
         ),
         Mistake(
@@ -287,9 +309,7 @@ def collate_one_by_one(items: list[Item], pad_id: int) -> tuple[Tensor, Tensor, 
     return x, pad_one_by_one([item[1] for item in items], pad_id)[0], lengths
 
 
-def collated(change: Answer) -> Answer:
-    """An answer that returns `change(x, y, lengths)` of the right batch."""
-    return lambda items, pad_id: change(*collate_one_by_one(items, pad_id))
+collated = partial(followed_by, start=collate_one_by_one)
 
 
 def filled_with(fillers: Answer) -> Answer:
@@ -331,9 +351,7 @@ collate_names = Exercise(
             (filled_with(lambda pad_id: (27, 27)), filled_with(lambda pad_id: (pad_id, -100))),
         ),
         Mistake(
-            "pad-output-time-major",
-            "your batch is `(T, B)`: each name runs down a column.",
-            "That is the default of `pad_sequence`. Which argument puts the batch first?",
+            *TIME_MAJOR,
             (
                 collated(lambda x, y, n: (x.T, y.T, n)),
                 collated(lambda x, y, n: (x, y.T, n)),
@@ -371,10 +389,7 @@ collate_names = Exercise(
             (collated(lambda x, y, n: (y, x, n)), collated(lambda x, y, n: (x, n, y))),
         ),
         Mistake(
-            "float-token-ids",
-            "your padded ids are floats.",
-            "An embedding takes only integers. `torch.zeros` and `torch.ones` make floats unless "
-            "they are given a dtype.",
+            *FLOAT_IDS,
             collated(lambda x, y, n: (x.float(), y.float(), n)),
         ),
         Mistake(

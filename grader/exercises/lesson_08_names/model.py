@@ -16,6 +16,8 @@ from grader.checking.weights import set_weights, weight_gradients
 from grader.exercises.lesson_02_padding import is_real
 
 _LAYERS = {"embedding": nn.Embedding, "lstm": nn.LSTM, "dropout": nn.Dropout, "output": nn.Linear}
+# Dropout of 1 is not random: in training it must zero every state, and leave only the bias.
+_DROPOUT = 1.0
 
 
 def sizes_and_batch(layout: Layout) -> Inputs:
@@ -42,6 +44,8 @@ def _check_layers(model: Any, num_ids: int) -> None:
         raise Unusable("`lstm` is bidirectional.")
     if model.lstm.num_layers != 1:
         raise Unusable(f"`lstm` has {model.lstm.num_layers} layers, and should have one.")
+    if model.dropout.p != _DROPOUT:
+        raise Unusable(f"`dropout` has the rate {model.dropout.p}, and {_DROPOUT} was asked for.")
     if model.output.out_features != num_ids - 1:
         raise Unusable(f"`output` gives {model.output.out_features} logits for {num_ids} ids.")
 
@@ -57,8 +61,7 @@ def _real_logits(model: nn.Module, x: Tensor, lengths: Tensor, classes: int) -> 
 
 def logits_and_gradients(answer: Answer, **inputs: Any) -> dict[str, Any]:
     num_ids, embedding_dim, hidden_size, x, lengths, seed = inputs.values()
-    # Dropout of 1 is not random: in training it must zero every state, and leave only the bias.
-    model = set_weights(answer(num_ids, embedding_dim, hidden_size, 1.0), seed)
+    model = set_weights(answer(num_ids, embedding_dim, hidden_size, _DROPOUT), seed)
     _check_layers(model, num_ids)
     logits = _real_logits(model.eval(), x, lengths, num_ids - 1)
     gradients = weight_gradients(logits.sin().sum(), model)
@@ -181,6 +184,12 @@ name_model = Exercise(
             "your LSTM also reads backwards.",
             "Each target is the next input, so the backward direction has already seen the answer.",
             error=r"^`lstm` is bidirectional",
+        ),
+        Mistake(
+            "dropout-rate-ignored",
+            "your dropout layer does not use the rate that was passed in.",
+            "Left to itself, `nn.Dropout` takes 0.5. Which argument of `__init__` holds the rate?",
+            error=r"^`dropout` has the rate",
         ),
         Mistake(
             "layer-missing",

@@ -141,6 +141,26 @@ name_perplexity = Exercise(
             ),
         ),
         Mistake(
+            "targets-not-shifted",
+            "you scored the logits against `x`.",
+            "That is what the model has just read. Which part of a batch holds what comes next?",
+            lambda model, batches, pad_id: perplexity_name_by_name(
+                model, [(x, x, lengths) for x, _, lengths in batches], pad_id
+            ),
+        ),
+        Mistake(
+            "lengths-not-given",
+            "you called the model without the lengths.",
+            "The bigram can do without them, but a model that packs cannot.",
+            error=r"missing 1 required positional argument: 'lengths'",
+        ),
+        Mistake(
+            "tensor-function-on-number",
+            "you gave `torch.exp` a Python number.",
+            "`.item()` turns a tensor into a number, and numbers have their own `exp`, in `math`.",
+            error=r"exp\(\): argument 'input' .*must be Tensor, not float",
+        ),
+        Mistake(
             "pad-id-looked-up",
             "the pad id was looked up as if it were a class.",
             "It has no logit, so it must be left out before the look-up. Does the `pad_id` that "

@@ -275,6 +275,7 @@ sample_names = Exercise(
             "A row that never ends should have exactly `max_length` ids.",
             (
                 *either_stop(lambda rows, eos, pad: rows, extra_steps=1),
+                *either_stop(lambda rows, eos, pad: rows, extra_steps=-1),
                 lambda *inputs: cut_each_row(*inputs)[:, :-1],
             ),
         ),
