@@ -284,3 +284,18 @@ def one_word_at_a_time(model, source, lengths, *options):
     words = zip(source.split(1), lengths.split(1), strict=True)
     found = [search(model, word, length, *options) for word, length in words]
     return tuple(map(torch.cat, zip(*found, strict=True)))
+
+
+for mistake, answer in (
+    ("masked-after-softmax", lambda x, n: x.softmax(-1).masked_fill(~real(x, n), -INF)),
+    ("padding-found-by-value", lambda x, n: x.masked_fill(x == 0, -INF).softmax(-1)),
+    ("scores-scaled", lambda x, n: masked_softmax(x / x.size(-1) ** 0.5, n)),
+):
+    wrong("attention_weights", mistake)(answer)
+
+wrong("beam_search", "special-ids-fixed")(
+    search_with(ended=lambda history, eos: (history == 2).any(1))
+)
+wrong("beam_search", "axis-missing")(
+    search_with(ended=lambda history, eos: (history == eos).any(2))
+)

@@ -136,6 +136,13 @@ score_candidates = Exercise(
             ),
         ),
         Mistake(
+            "finished-score-doubled",
+            "a hypothesis that has ended gets its score twice.",
+            "You put the score at PAD, and then added the scores to everything. What should PAD "
+            "add?",
+            Scoring(ended=lambda score, cost, is_pad: 2 * score if is_pad else -math.inf),
+        ),
+        Mistake(
             "pad-free-for-all",
             "PAD costs nothing for the unfinished hypotheses too.",
             "Then it beats every real token, and nothing grows. Which hypotheses get the free PAD?",
@@ -227,9 +234,9 @@ def best_children_sorted(candidates: Tensor) -> Chosen:
     return scores, parents, tokens.gather(1, parents)
 
 
-def top_of(flatten: Callable[[Tensor], Tensor]) -> Answer:
+def top_of(flatten: Callable[[Tensor], Tensor], count: int | None = None) -> Answer:
     def answer(candidates: Tensor) -> Chosen:
-        scores, positions = flatten(candidates).topk(candidates.size(1))
+        scores, positions = flatten(candidates).topk(count or candidates.size(1))
         return scores, positions // candidates.size(2), positions % candidates.size(2)
 
     return answer
@@ -309,6 +316,12 @@ best_candidates = Exercise(
             lowest,
         ),
         Mistake(
+            "width-fixed",
+            "you keep 2 candidates, whatever W is.",
+            "The example's beam is 2 wide, and others are not. Which axis of `candidates` has W?",
+            top_of(lambda x: x.flatten(1), count=2),
+        ),
+        Mistake(
             "best-last",
             "you kept the right candidates, with the best last.",
             "Slot 0 must hold the best, since that is where the answer is read from.",
@@ -364,6 +377,11 @@ def offset_by(first_rows: Callable[[Tensor, int, int], Tensor]) -> Answer:
 follow_without_offset = offset_by(lambda words, batch, width: 0 * words)
 
 
+def follow_h_and_c(state: State, parents: Tensor) -> State:
+    h, c = state
+    return follow_one_by_one((h, c), parents)
+
+
 def sent_to_parents(state: State, parents: Tensor) -> State:
     (rows,) = follow_one_by_one((torch.arange(parents.numel()),), parents)
     return tuple(part.index_copy(0, rows, part) for part in state)
@@ -412,6 +430,15 @@ follow_parents = Exercise(
             "A result takes the shape of its index, and the model needs one axis of B × W rows.",
             lambda state, parents: tuple(
                 part.unflatten(0, parents.shape) for part in follow_one_by_one(state, parents)
+            ),
+        ),
+        Mistake(
+            "two-parts-assumed",
+            "you took the state to have exactly two parts.",
+            "It may have one, like the history, or four, like your model's. Loop over them.",
+            (
+                lambda state, parents: follow_one_by_one((state[0], state[1]), parents),
+                follow_h_and_c,
             ),
         ),
         Mistake(

@@ -11,14 +11,15 @@ from torch import Tensor, nn
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable
 from grader.checking.layouts import LAYOUTS, Layout
 from grader.checking.weights import set_weights
+from grader.exercises.lesson_09_seq2seq.modules import State, constructor_arguments
 from grader.exercises.lesson_10_attention.weights import (
     MASKING_MISTAKES,
+    SCALED,
     Weigh,
     is_padding,
     weights_one_by_one,
 )
 
-State = tuple[Tensor, Tensor]
 Decoded = tuple[Tensor, State, Tensor]
 Sizes = dict[str, int]
 
@@ -88,13 +89,7 @@ class _FlawedDecoder(SlowAttentionDecoder):
 def decoder_case(layout: Layout) -> Inputs:
     state_shape = (layout.layers, layout.batch, layout.hidden)
     return {
-        "sizes": {
-            "vocab_size": layout.classes,
-            "embedding_size": layout.embedding,
-            "hidden_size": layout.hidden,
-            "num_layers": layout.layers,
-            "pad_id": layout.pad_id,
-        },
+        "sizes": constructor_arguments(layout, layout.hidden),
         "tokens": torch.randint(layout.classes, (layout.batch, layout.classes)),
         "state": (torch.rand(state_shape) * 2 - 1, torch.rand(state_shape) * 2 - 1),
         "memory": torch.rand(layout.batch, layout.width, layout.hidden) * 4 - 2,
@@ -131,6 +126,7 @@ attention_decoder = Exercise(
     no_loop=True,
     mistakes=(
         *map(in_a_decoder, MASKING_MISTAKES),
+        Mistake(*SCALED, Flawed(keys=lambda memory: memory.mT / memory.size(2) ** 0.5)),
         Mistake(
             "state-not-passed",
             "your LSTM starts from zeros, not from `state`.",

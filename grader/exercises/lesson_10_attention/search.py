@@ -13,6 +13,8 @@ from torch import Tensor
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import LAYOUTS, Layout
+from grader.data.vocabulary import EOS
+from grader.exercises.lesson_09_seq2seq.ids import fixing
 from grader.exercises.lesson_10_attention import beam_steps as steps
 from grader.exercises.lesson_10_attention.beam_steps import State
 from grader.exercises.lesson_10_attention.scripted import (
@@ -180,6 +182,13 @@ def done_from_history(**flaws: Any) -> Flawed:
     return Flawed(**flaws, move_done=flaws["move_history"])
 
 
+def fixed_eos_in_history(*inputs: Any) -> tuple[Tensor, Tensor]:
+    """The history begins with SOS, so where that has the lesson's id for EOS, all end at once."""
+    *_, sos_id, _, _ = inputs
+    search = Flawed(ends=lambda before, now: before | now | (sos_id == EOS))
+    return fixing(search, eos_id=EOS)(*inputs)
+
+
 beam_search = Exercise(
     "beam_search",
     case=random_case,
@@ -295,6 +304,19 @@ beam_search = Exercise(
         ),
         Mistake(*steps.RAW_LOGITS, Flawed(score=steps.score_raw_logits)),
         Mistake(*steps.PAD_ASSUMED_ZERO, Flawed(score=steps.score_with_pad_zero)),
+        Mistake(
+            "special-ids-fixed",
+            "you took EOS to be 2, whatever `eos_id` is.",
+            "Other vocabularies have their own ids. Look for `EOS` or 2 in your loop.",
+            (fixing(Flawed(), eos_id=EOS), fixed_eos_in_history),
+        ),
+        Mistake(
+            "axis-missing",
+            "you asked for an axis that a tensor does not have.",
+            "The model and `history` have B × W rows. The scoring needs `done` as `(B, W)` and the "
+            "logits as `(B, W, V)`. Print the shapes: which is in the wrong form?",
+            error=r"Dimension out of range",
+        ),
         Mistake(
             "only-best-returned",
             "you returned only the best hypothesis of each word.",

@@ -64,6 +64,8 @@ MASKED_AFTER_SOFTMAX = Mistake(
     (
         lambda x, lengths: x.softmax(2) * ~is_padding(x, lengths),
         lambda x, lengths: (x * ~is_padding(x, lengths)).softmax(2) * ~is_padding(x, lengths),
+        lambda x, lengths: x.softmax(2).masked_fill(is_padding(x, lengths), -torch.inf),
+        lambda x, lengths: x.softmax(2).masked_fill(is_padding(x, lengths), -1e9),
     ),
 )
 INVERTED = Mistake(
@@ -97,6 +99,12 @@ MASKING_MISTAKES = (
     NO_QUERY_AXIS,
 )
 
+SCALED = (
+    "scores-scaled",
+    "you divided the scores by a square root.",
+    "Transformers do that, as the next lesson shows. The statement here asks for plain scores.",
+)
+
 attention_weights = Exercise(
     "attention_weights",
     case=scores_and_lengths,
@@ -105,6 +113,14 @@ attention_weights = Exercise(
     no_loop=True,
     mistakes=(
         *MASKING_MISTAKES,
+        Mistake(*SCALED, lambda x, lengths: weights_one_by_one(x / x.size(2) ** 0.5, lengths)),
+        Mistake(
+            "padding-found-by-value",
+            "you took a score of 0 to mean padding.",
+            "A real key can score 0, and a padded one need not. Which input says where each row's "
+            "real keys end?",
+            softmax_after(lambda x, lengths: x == 0, *VERY_LOW),
+        ),
         Mistake(
             "queries-masked",
             "your mask runs along the queries, not along the keys.",
