@@ -68,7 +68,7 @@ pictures.flow(
 # target begins with SOS and ends with EOS, two of lesson 07's special tokens. In the phoneme
 # vocabulary PAD is 0, SOS is 1 and EOS is 2. The source needs neither: it is read, never written.
 #
-# **Find the bug.** This adds both, and the shape is right.
+# **Find the bug.** This adds both, and the shape is right. Would *dog* get the same row alone?
 
 
 # %% eos-after-padding
@@ -139,7 +139,7 @@ for row, ids in enumerate(spellings):
 # whole spelling is there. The decoder cannot, because the rest of the target is not yet written.
 #
 # **Predict, then run.** This decoder has 2 layers, like the encoder. Its hidden size is 8, which is
-# the encoder's two directions of 4. Will it take the encoder's state?
+# the encoder's two directions of 4. Will it accept the encoder's state?
 
 # %% hand-over-fails
 one_way = nn.LSTM(5, 8, num_layers=2)
@@ -194,9 +194,11 @@ pictures.side_by_side(
 # | | | |
 # |---|---|---|
 # | in | `source` | ids `(B, S)`, padded on the right; S may be more than the longest length |
-# | in | `lengths` | an integer tensor `(B,)`, in any order, each from 1 to S; in training it may be on a GPU |
+# | in | `lengths` | an integer tensor `(B,)`, in any order, each from 1 to S |
 # | out | `outputs` | floats `(B, S, H)`, with zeros in the padding |
 # | out | `(h, c)` | the last state, with its directions joined: each `(L, B, H)` |
+#
+# In training `lengths` may be on a GPU, and packing needs them on the CPU. The check cannot test that.
 #
 # Use `join_directions`, and add no other weights. Leave the inputs unchanged, and let gradients
 # through. This lesson needs only the state, and the next one needs the outputs.
@@ -421,10 +423,11 @@ grader.check("Seq2Seq", Seq2Seq)
 
 # %% full-size [markdown]
 # Nothing in these classes is about spelling. Here they are at the size of a small translator, with
-# 1000 source words and 1200 target words. The halves may differ in vocabulary, embedding and width.
-# They must agree in H and L, because the state passes between them.
+# 1000 source words and 1200 target words. The halves may differ in vocabulary and in E, and S need
+# not be T. They must agree in H and L, because the state passes between them.
 #
-# **Predict, then run.** What shape are the logits? Which of these numbers leave no trace in it?
+# **Predict, then run.** The source is 8 sentences padded to 15 words, and the decoder is fed 20 for
+# each. What shape are the logits?
 
 # %% full-size-shapes
 if grader.ready("Encoder", "Decoder", "Seq2Seq"):
@@ -560,8 +563,8 @@ pictures.chain(
 # %% batch-stop [markdown]
 # ## Rows that end on different steps
 #
-# In a batch, every row takes every step. *dog* and *ox* choose EOS on step 3, and *lynx* on step 5,
-# but the loop can stop only once.
+# In a batch, every row takes every step. Counting from 0, *dog* and *ox* choose EOS on step 3, and
+# *lynx* on step 5, but the loop can stop only once.
 #
 # **Predict, then run.** What goes wrong if it stops at the first EOS? And if it stops at the last?
 
@@ -798,7 +801,7 @@ if grader.ready(*needed):
 # | decoded ids `(B, N)` | keep a done flag for each row, and stop when all are True | stop at the first EOS |
 
 # %% explain_decoding-written [markdown]
-# A colleague's translator has a good validation loss. It translates single sentences well, but in
+# A colleague's translator has a low held-out loss. It translates single sentences well, but in
 # batches many translations stop in mid-sentence, and the larger the batch, the more of them do. What
 # is the likely bug? Why does it grow with the batch, and why did the loss not show it?
 #
