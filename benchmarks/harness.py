@@ -30,7 +30,7 @@ def measure(folder: Path, *command: object, memory: bool = False) -> Cost:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            time.sleep(0.5)
+            time.sleep(0.2)
         status = process.wait()
         seconds = time.perf_counter() - start
         if status not in (0, 1):
