@@ -59,6 +59,7 @@ pictures.grid(
 # 1. Each letter gets a **score**: its vector and the query, multiplied entry by entry and added up.
 #    That is their dot product, which `@` computes.
 # 2. Softmax turns the scores into **weights**. It takes `exp` of each, and divides by their total.
+#    These are worked out afresh for every query, unlike the weights that a layer learns.
 # 3. The letters' vectors are mixed in those proportions. The mix is the **context**.
 
 # %% one-query-steps
@@ -129,7 +130,7 @@ pictures.grid(
 # %% attempts-explained [markdown]
 # The first sets the scores to 0, which they were already. The second is too late: the padding has taken
 # its share, so the weights add up to only 0.6. The third has the right idea, but `masked_fill` returns
-# a new tensor, and nobody kept it.
+# a new tensor, and nobody kept it. Even kept, −100 would do only while the real scores are far above it.
 #
 # A key gets no weight when the `exp` of its score is 0.
 
@@ -150,7 +151,7 @@ pictures.grid(
 #
 # | | | |
 # |---|---|---|
-# | in | `scores` | floats `(B, Q, K)`; the keys are padded on the right, and may score anything there |
+# | in | `scores` | floats `(B, Q, K)`; the keys are padded on the right, where the scores are junk of ordinary size |
 # | in | `lengths` | an integer tensor `(B,)`, in any order: each row's real keys, from 1 to K |
 # | out | | floats `(B, Q, K)`: for each query, a softmax over the real keys, and 0 at the others |
 #
@@ -190,7 +191,7 @@ print("-inf:", torch.full((4,), -torch.inf).softmax(dim=0))
 print("-1e9:", torch.full((4,), -1e9).softmax(dim=0))
 
 # %% nan-explained [markdown]
-# The first is 0 / 0, which is **NaN**, "not a number". Any arithmetic with a NaN gives NaN, so one empty
+# The first is 0 / 0, which is NaN, as in lesson 06. Any arithmetic with a NaN gives NaN, so one empty
 # row spoils the whole batch's loss. The second looks healthy, and has put all its weight on padding.
 #
 # It is tempting to wipe the NaN away afterwards, with `nan_to_num`. Here the keys are hidden by adding
@@ -554,7 +555,7 @@ print(*(names[i] for i in greedy_decode(toy, source[:1], lengths[:1])[0]))
 # One that has said EOS is not extended, but it still competes.
 #
 # A long product of probabilities would round to 0. So a hypothesis's **score** is the sum of their logs,
-# which `log_softmax` gives. This version, for one word, is our specification.
+# which `log_softmax` gives. It has nothing to do with attention's scores. This version, for one word, is our specification.
 
 
 # %% beam-alone
@@ -597,7 +598,7 @@ pictures.side_by_side(*(draw_beam(0, steps) for steps in (1, 2, 3)))
 # ## Every word's beam at once
 #
 # That code calls the model once for each hypothesis of each word. To call it once a step, we give each word
-# W **slots**, and lay all B × W of them out as the rows of one batch. There are two ways to copy rows.
+# W **slots**, one for each hypothesis, and lay all B × W of them out as the rows of one batch. There are two ways to copy rows.
 
 # %% beam-layout
 word_numbers = torch.arange(3)
@@ -651,7 +652,7 @@ pictures.side_by_side(
 # %% score_candidates-statement [markdown]
 # Extended, `Y EOS` says a second EOS, and its score falls from −1.02 to −1.38. It would go on falling for
 # as long as any other word kept the loop running. So a finished hypothesis gets exactly one way on: PAD, at
-# no cost. One, because several free copies would crowd the others out of the beam.
+# no cost. It gets only one, because several free copies would crowd the others out of the beam.
 #
 # Score every candidate, with **no loop over the batch**.
 #

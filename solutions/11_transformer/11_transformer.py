@@ -33,7 +33,8 @@ warnings.filterwarnings("ignore", message=".*nested.tensor")
 # read each other at once.
 #
 # `F.scaled_dot_product_attention(queries, keys, values)` does the arithmetic. With queries of
-# zeros all keys score alike, so each output is the plain mean of the ids in view.
+# zeros all keys score alike, so each output is the plain mean of the values. Here the
+# values are the ids themselves.
 #
 # **Predict, then run.** Alone, *ox* is `[1, 5]` and both its outputs are 3. What are they in the
 # batch?
@@ -78,7 +79,8 @@ pictures.flow(
 # %% heads [markdown]
 # Every vector in the model has one width, E, which PyTorch calls `d_model`. Attention cuts it into
 # equal pieces, called **heads**, and each head attends by itself. One head can watch the previous
-# letter while another watches the next. The pieces must be equal, so E must divide by their number.
+# letter while another watches the next. The pieces must be equal, so E must be a multiple of
+# their number.
 
 # %% heads-picture
 try:
@@ -120,8 +122,8 @@ pictures.flow("target (B, T, E)\nand the memory", "model.decoder", "output\n(B, 
 # | `num_encoder_layers` | 6 | the depth of the encoder |
 # | `num_decoder_layers` | 6 | the depth of the decoder |
 # | `dim_feedforward` | 2048 | the width between the feed-forward block's two `Linear` layers |
-# | `dropout` | 0.1 | the share of values zeroed at random in training mode, against overfitting |
-# | `activation` | ReLU | the function between those two layers: `"relu"`, `"gelu"` or your own |
+# | `dropout` | 0.1 | the share of values zeroed at random in training mode, as in lesson 08 |
+# | `activation` | ReLU | the function between those two layers: `"relu"` (negatives become 0), `"gelu"` (a smooth version) or your own |
 # | `custom_encoder` | `None` | a module to use in place of the encoder |
 # | `custom_decoder` | `None` | a module to use in place of the decoder |
 # | `layer_norm_eps` | 1e-5 | a small number that keeps layer norm from dividing by zero |
@@ -246,7 +248,7 @@ grader.check("small_transformer", small_transformer)
 #
 # A **key padding mask** has a row for each sequence and a column for each key: `(B, S)`, even for
 # a time-major model. It names the keys that no query may see, so **True means hidden**. That is the
-# opposite of the masks that you have made so far.
+# opposite of lesson 02's masks, where True meant real.
 
 # %% key-padding-picture
 padding = ids == 0  # (B, S)
@@ -293,7 +295,7 @@ moved(usual, fast, title="From training to the fast path", **by_word)
 # wrong in training. Treat every output in the padding as junk.
 
 # %% encode_and_pool-statement [markdown]
-# Sum up each word in one vector, as a classifier would: run the encoder, and take the mean of the
+# Summarise each word in one vector, as a classifier would: run the encoder, and take the mean of the
 # word's outputs. Use **no loop over the batch**. For one row, the specification is
 # `encoder(row[:length].unsqueeze(0)).mean(dim=1)`.
 #
@@ -343,8 +345,8 @@ print("the same d:", torch.allclose(dog[0], god[2], atol=1e-5))
 # %% position-table [markdown]
 # It does: a weighted mean takes no notice of order. So we add to each token's embedding a
 # **position vector**, a row from a table with one row for each position. The table can be learnt,
-# as an `nn.Embedding`. Ours is fixed, and made of waves of different speeds, so it has no longest
-# word. Fast waves tell neighbours apart, and slow ones tell the start from the end.
+# as an `nn.Embedding`. Ours is fixed, and made of waves of different speeds, so it can be made
+# for any length. Fast waves tell neighbours apart, and slow ones tell the start from the end.
 
 
 # %% position-table-picture
@@ -364,8 +366,8 @@ pictures.grid(
 )
 
 # %% left-positions [markdown]
-# Adding the table whole gave column 0 its first row, column 1 its second, and so on. With padding
-# on the left, which is usual when generating text, that breaks the rule, and no mask can repair it.
+# That code took each token's column in the batch for its position. With padding on the left, which
+# is usual when generating text, the column depends on the other words, and no mask can repair that.
 # A token's position must count only the real tokens before it.
 
 # %% left-positions-picture
@@ -420,8 +422,8 @@ grader.check("add_positions", add_positions)
 # ## Hiding the future
 #
 # With teacher forcing, the decoder is fed `<sos> D AO G` and must predict `D AO G <eos>`. Each
-# position's answer is the next position's input. An LSTM had not read that yet. Self-attention
-# has.
+# position's answer is the next position's input. An LSTM cannot see that input yet, but
+# self-attention sees every position at once.
 #
 # **Predict, then run.** We change the decoder's input at position 2. Which outputs move?
 
@@ -533,9 +535,11 @@ moved(
 )
 
 # %% masked_transformer-statement [markdown]
-# Only *lynx*, which has no padding, is safe. Write the call as it should be, with **no loop over
-# the batch**. The output at each real target position must depend only on that row's real source
-# slots, all of them, and on its target up to and including that position.
+# Only *lynx*, which has no padding, is safe: some attention still reads the source's padding.
+#
+# Write the call as it should be, with **no loop over the batch**. The output at each real target
+# position must depend only on that row's real source slots, all of them, and on its target up to
+# and including that position.
 #
 # | | | |
 # |---|---|---|
@@ -644,6 +648,7 @@ grader.check("attend_with_sdpa", attend_with_sdpa)
 added = torch.tensor([[0, 0, 1, 1], [1, 1, 0, 0], [0, 0, -torch.inf, -torch.inf]])
 
 of_ox = {"axes": ("masks", "keys"), "owners": [[1, 1, -1, -1]] * 3, "columns": "ox__"}
+of_ox["rows"] = ["1 on the padding", "1 on the letters", "-inf on the padding"]
 pictures.side_by_side(
     pictures.grid(added, title="Added to the scores", **of_ox),
     pictures.grid(added.softmax(dim=1), title="The weights", **of_ox),
@@ -826,7 +831,7 @@ if grader.ready(*needed):
 
 # %% batched-and-alone [markdown]
 # Compare that with your result in lesson 10. On words this short, and in a minute, do not expect to
-# beat it: an LSTM reads in order from the start, and a Transformer has to learn what order means.
+# beat it: order is built into an LSTM, and a Transformer has to learn what the positions mean.
 #
 # Now the course's rule, on the trained model. We decode 1,000 words in batches, and then one at a
 # time.
