@@ -520,15 +520,17 @@ if grader.ready(*for_training) and names_file is None:
 # **Predict, then run.** Which makes the favourite even likelier: a temperature of 0.5, or of 2?
 
 # %% temperature-picture
-scores = torch.tensor([2.0, 1.0, 0.0])  # (V,)
+divided = torch.tensor([[4.0, 2.0, 0.0], [2.0, 1.0, 0.0], [1.0, 0.5, 0.0]])
 
-pictures.grid(
-    [(scores / temperature).softmax(dim=0) for temperature in (0.5, 1.0, 2.0)],
-    axes=("temperatures", "V"),
-    rows=[0.5, 1, 2],
-    sequence_axis=None,
-    title="Probabilities from the logits [2, 1, 0]",
-    note="Cold widens the gaps between logits. Hot narrows them.",
+by_temperature = {"axes": ("temperatures", "V"), "rows": [0.5, 1, 2], "sequence_axis": None}
+pictures.side_by_side(
+    pictures.grid(
+        divided,
+        title="The logits [2, 1, 0], divided",
+        note="Cold widens the gaps. Hot narrows them.",
+        **by_temperature,
+    ),
+    pictures.grid([row.softmax(dim=0) for row in divided], title="Probabilities", **by_temperature),
 )
 
 # %% with_temperature-statement [markdown]
@@ -588,9 +590,9 @@ pictures.grid(
 )
 
 # %% ragged-ends-explained [markdown]
-# Stop at the first EOS, and *lynx* is cut to *lyn*. Wait for a step at which every row draws EOS,
-# and there may be none. Each row needs a flag of its own that says it has ended, and that stays
-# set. From then on it gets PAD, whatever it draws.
+# Stop the whole batch at the first EOS, and *lynx* is cut to *lyn*. Wait for a step at which every
+# row draws EOS, and there may be none. Each row needs a flag of its own that says it has ended, and
+# that stays set. From then on it gets PAD, whatever it draws.
 
 # %% sample_names-statement [markdown]
 # Write the loop. `next_ids, state = step(ids, state)` takes one step for all B rows. Call it first

@@ -85,7 +85,7 @@ with_temperature = Exercise(
         ),
     ),
     hints=(
-        "It is the cell above, with one more axis.",
+        "There are two steps, one for each picture above.",
         "Scale the logits first. Then take the softmax along the axis that runs over classes.",
     ),
 )
