@@ -23,7 +23,8 @@ _INTO_PYTHON |= {"__bool__", "__contains__", "equal"}
 _SANITY_CHECKS = {"isnan", "isinf", "isfinite"}
 _WRITING_OPERATORS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 _VALUE_TESTS = {"count_nonzero", "nonzero", "sign", "nan_to_num", "nansum", "nanmean", "one_hot"}
-_VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "bincount"}
+_VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "bincount", "sgn"}
+_CAPS = {"clamp", "clamp_max", "clip", "minimum"}  # ids capped at 1 are a mask
 
 
 class Node:
@@ -152,6 +153,7 @@ class Flow(TorchFunctionMode):
         tests_input = any(parent.is_raw_input for parent in parents) and (
             made[0].dtype == torch.bool
             or name in _VALUE_TESTS
+            or (name in _CAPS and not made[0].is_floating_point())
             or kwargs.get("ignore_index") in self._pads
             or _has_blank_row(name, args)
         )

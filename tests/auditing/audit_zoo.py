@@ -266,6 +266,12 @@ RIGHT = {
     "zero row": Case(
         lambda: Net(lambda m, x, n: m.embed(x).sum(1), embed=nn.Embedding(V, H, padding_idx=0))
     ),
+    "ids capped at one": Case(
+        lambda: Net(
+            lambda m, x, n: (m.embed(x) * x.clamp(max=1).unsqueeze(2)).sum(1),
+            embed=nn.Embedding(V, H),
+        )
+    ),
     "bag": Case(lambda: Net(lambda m, x, n: m.bag(x), bag=nn.EmbeddingBag(V, H, padding_idx=0))),
     "features": Case(lambda: Net(lambda m, x, n: mean(m.rnn(x)[0], n), rnn=lstm()), data=features),
     "masks by zero frames": Case(
