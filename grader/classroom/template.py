@@ -58,6 +58,8 @@ class Template:
     def modules(self) -> list[str]:
         """What the lesson imports whenever it runs."""
         code = "\n".join(cell["source"] for cell in self.cells if cell["cell_type"] == "code")
+        if "key_padding_mask" in code:  # torch's attention then imports this, and sympy with it
+            code += "\nimport torch.fx.experimental.symbolic_shapes"
         return sorted(set(re.findall(r"^(?:import|from) (\w[\w.]*)", code, re.MULTILINE)))
 
     def require_known_exercises(self, folder: Path) -> None:

@@ -16,7 +16,6 @@ import time
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import grader
 from grader import pictures
@@ -339,46 +338,11 @@ grader.check("AttentionDecoder", AttentionDecoder)
 # %% from-lesson-09 [markdown]
 # ## Train it
 #
-# The encoder, the loss and greedy decoding are those of lesson 09. Nothing in this cell is new.
-
+# The encoder, the loss and greedy decoding are those that you wrote in lesson 09. We import the
+# course's own, so that this lesson does not need that notebook.
 
 # %% lesson-09-code
-class Encoder(nn.Module):
-    def __init__(self, vocab_size, embedding_size, hidden_size, num_layers, pad_id):
-        super().__init__()
-        self.embedding = nn.Embedding(vocab_size, embedding_size, padding_idx=pad_id)
-        self.lstm = nn.LSTM(
-            embedding_size, hidden_size // 2, num_layers, batch_first=True, bidirectional=True
-        )
-
-    def forward(self, source, lengths):
-        vectors = self.embedding(source)  # (B, S, E)
-        packed = pack_padded_sequence(
-            vectors, lengths.cpu(), batch_first=True, enforce_sorted=False
-        )
-        outputs, state = self.lstm(packed)
-        outputs, _ = pad_packed_sequence(outputs, batch_first=True, total_length=source.size(1))
-        return outputs, tuple(torch.cat([x[0::2], x[1::2]], dim=2) for x in state)
-
-
-def teacher_forced_loss(model, source, source_lengths, target):
-    logits = model(source, source_lengths, target[:, :-1])  # (B, T, V)
-    return F.cross_entropy(logits.transpose(1, 2), target[:, 1:], ignore_index=PAD)
-
-
-@torch.no_grad()
-def greedy_decode(model, source, source_lengths, max_steps=30):
-    state = model.start(source, source_lengths)
-    tokens = torch.full((len(source),), SOS, device=source.device)  # (B,)
-    done = torch.zeros_like(tokens, dtype=torch.bool)  # (B,)
-    columns = []
-    while len(columns) < max_steps and not done.all():
-        logits, state = model.step(tokens, state)  # (B, V)
-        tokens = logits.argmax(dim=1).masked_fill(done, PAD)
-        done = done | (tokens == EOS)
-        columns.append(tokens)
-    return torch.stack(columns, dim=1)  # (B, N)
-
+from grader.training.seq2seq import Encoder, greedy_decode, teacher_forced_loss
 
 # %% joined [markdown]
 # The joined model has the same three methods as before. Every step now needs the memory and its lengths,

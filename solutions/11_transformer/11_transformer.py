@@ -714,7 +714,7 @@ grader.check("additive_mask", additive_mask)
 
 # %% pronouncer-class
 from grader.data.pronunciations import LETTERS, PHONEMES, load_pronunciations
-from grader.data.vocabulary import EOS, PAD, SOS
+from grader.data.vocabulary import EOS, PAD
 from grader.training import evaluate, pronounce, train, transcribe, word_batches
 
 
@@ -775,28 +775,8 @@ class Pronouncer(nn.Module):
 #
 # The loss and the greedy decoder are lesson 09's. Neither knows what kind of model it has.
 
-
 # %% loss-and-decoding
-def teacher_forced_loss(model, source, source_lengths, target):
-    logits = model(source, source_lengths, target[:, :-1])  # (B, T, V)
-    return F.cross_entropy(logits.transpose(1, 2), target[:, 1:], ignore_index=PAD)
-
-
-@torch.no_grad()
-def greedy_decode(model, source, source_lengths, max_steps=30):
-    state = model.start(source, source_lengths)
-    tokens = torch.full((len(source),), SOS, device=source.device)  # (B,)
-    done = torch.zeros(len(source), dtype=torch.bool, device=source.device)  # (B,)
-    columns = []
-    for _ in range(max_steps):
-        logits, state = model.step(tokens, state)  # (B, V)
-        tokens = logits.argmax(dim=1).masked_fill(done, PAD)
-        done = done | (tokens == EOS)
-        columns.append(tokens)
-        if done.all():
-            break
-    return torch.stack(columns, dim=1)  # (B, steps taken)
-
+from grader.training.seq2seq import greedy_decode, teacher_forced_loss
 
 # %% training [markdown]
 # Train it on the CMU Pronouncing Dictionary, 64 wide, with 4 heads and 2 + 2 layers. It takes about
