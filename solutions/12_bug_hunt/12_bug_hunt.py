@@ -56,9 +56,15 @@ for name, (ids, sizes) in zip(trials, seen[-4:], strict=True):
 pictures.side_by_side(*drawn)
 
 # %% trials [markdown]
-# Each batch is a **trial**, and changes one thing. *In one batch* is compared with the words alone.
-# *More padding* and *rows reordered* are compared with that first batch, and *other pad values*
-# with *more padding*. Only real positions are compared.
+# Each batch is a **trial**. It differs in one thing from what it is compared with, and only real
+# positions are compared.
+#
+# | trial | compared with |
+# |---|---|
+# | in one batch | each word alone |
+# | more padding | in one batch |
+# | other pad values | more padding |
+# | rows reordered | in one batch |
 #
 # **Predict, then run.** Here is the model from lesson 00, which scores a word by the mean of its
 # ids. Which trials will change its answer? By how much will *ox* be off in the first?
@@ -73,7 +79,8 @@ grader.audit(score, word_ids)
 
 # %% reading-the-report [markdown]
 # *Ox* scores 3 alone and 1.5 in the batch. The report says which trials changed the answer, shows
-# the rows, and gives the line and a likely cause.
+# the rows, and gives a likely cause. Its *Line* is where real values first go wrong, which is not
+# always the line to change.
 #
 # When something outside a sequence changes its answer, we say that it **leaks** in. The trials tell
 # leaks apart. A model can be fooled by how *much* padding there is, by what the padding *holds*, or
@@ -88,8 +95,10 @@ grader.audit(score, word_ids)
 # trains, and gets a believable score. Each has one bug, and is right for a word alone.
 #
 # For each one, audit it, write the repair, and see what the bug had cost. An audit needs no
-# training, since these leaks are there with random weights too. All the models take these sizes, and share this
-# helper.
+# training, since these leaks are there with random weights too. A report ends with *Likely cause*
+# and *Try*, which often come close to the repair. For a harder hunt, stop reading before them.
+#
+# All the models take these sizes, and share this helper.
 
 # %% shared-pieces
 SIZES = (28, 32, 39)  # vocab_size: padding, a to z and EOS; hidden: H; classes: V, the sounds
@@ -359,7 +368,8 @@ grader.audit(Sorter(*SIZES).eval(), [lynx, dog, ox])
 
 # %% repair_sorter-statement [markdown]
 # The row numbers in a report count the sequences as you gave them, so row 0 is *lynx* here. It has
-# no padding at all, and its answer changed.
+# no padding at all, and its answer changed. The report's line is where the rows first leave their
+# places, which packing needs. Follow them from there to the answer.
 #
 # | | | |
 # |---|---|---|
@@ -506,8 +516,8 @@ class Weigher(nn.Module):
 grader.audit(Weigher(*SIZES).eval(), word_ids)
 
 # %% repair_weigher-statement [markdown]
-# The report's line is where real values first go wrong. The line to change can be an earlier one,
-# which left the wrong thing in the padding.
+# The report points at the softmax, where real values first go wrong. What did the lines before it
+# leave in the padding?
 #
 # | | | |
 # |---|---|---|

@@ -194,6 +194,17 @@ def flips_the_order(self, ids, lengths):
     return self.head(states[order.flip(0)])
 
 
+@fails("repair_sorter", "order-reversed")
+def sorts_the_lengths_upwards(self, ids, lengths):
+    return self.head(sorted_states(self, ids, lengths)[0][lengths.argsort()])
+
+
+@fails("repair_sorter", "layer-axis-indexed")
+def unsorts_the_layers(self, ids, lengths):
+    states, order = sorted_states(self, ids, lengths)
+    return self.head(states[None][order.argsort()])
+
+
 # repair_convolver
 
 
@@ -243,6 +254,12 @@ for mistake, weigh in (
     fails("repair_weigher", mistake)(weighing(weigh))
 
 
+@fails("repair_weigher", "weights-masked-after-softmax")
+def masks_the_outputs(self, ids, lengths):
+    outputs = self.gru(self.embedding(ids))[0].masked_fill((ids == 0)[..., None], 0)
+    return self.head((self.score(outputs).softmax(1) * outputs).sum(1))
+
+
 # repair_attender
 
 
@@ -276,6 +293,13 @@ for mistake, forward in (
     fails("repair_attender", mistake)(forward)
 
 
+@fails("repair_attender", "residual-dropped")
+def keeps_only_the_attention(self, ids, lengths):
+    x = self.embedding(ids) + self.positions.weight[: ids.size(1)]
+    x, _ = self.attention(x, x, x, key_padding_mask=ids == 0)
+    return self.head(x[torch.arange(len(ids)), lengths - 1])
+
+
 # repair_left_reader
 
 
@@ -296,6 +320,10 @@ passes("repair_left_reader")(placing(lambda real, n: (real.cumsum(1) - 1).masked
 for mistake, places in (
     ("position-outside-table", shifted),
     ("position-outside-table", lambda real, n: real.cumsum(1) - 1),
+    (
+        "width-from-longest",
+        lambda real, n: (torch.arange(real.size(1)) - (n.max() - n)[:, None]).relu(),
+    ),
     ("positions-start-at-one", lambda real, n: real.long().cumsum(-1)),
     ("positions-count-padding", lambda real, n: torch.arange(real.size(1)) * real),
 ):

@@ -24,9 +24,12 @@ def attention_layers(hidden: int) -> dict[str, nn.Module]:
     }
 
 
-def attended(layers: Layers, ids: Tensor, places: Tensor, **options: Tensor | bool) -> Tensor:
+def attended(
+    layers: Layers, ids: Tensor, places: Tensor, add_input: bool = True, /, **options: Tensor | bool
+) -> Tensor:
     x = layers.embedding(ids) + layers.positions(places)
-    return x + layers.attention(x, x, x, **options)[0]
+    outputs = layers.attention(x, x, x, **options)[0]
+    return x + outputs if add_input else outputs
 
 
 def attend_one_word(layers: Layers, word: Tensor) -> Tensor:
@@ -47,6 +50,12 @@ MASK_INVERTED = (
     "your mask hides the real keys and shows the padding.",
     "In `key_padding_mask`, True means hidden. What does True mean in `real_mask`?",
 )
+INPUT_NOT_ADDED = (
+    "residual-dropped",
+    "you no longer add the attention's input to its output.",
+    "The audit passes that, but it is another model. What does the original do with `x` on the "
+    "line that calls the attention?",
+)
 
 
 # repair_attender
@@ -61,10 +70,13 @@ def attender(
     argument: str = "key_padding_mask",
     extra: int = 0,
     last_column: bool = False,
+    add_input: bool = True,
     need_weights: bool = True,  # without them, a row with every key hidden gives zeros, not NaN
 ) -> Tensor:
     real = mask_one_by_one(lengths + extra, ids.size(1))
-    x = attended(layers, ids, columns(real), need_weights=need_weights, **{argument: mask(real)})
+    x = attended(
+        layers, ids, columns(real), add_input, need_weights=need_weights, **{argument: mask(real)}
+    )
     return layers.head(x[:, -1] if last_column else step_at(x, lengths - 1))
 
 
@@ -110,6 +122,7 @@ repair_attender = repair(
         ),
         Mistake(*INFINITY_TIMES_ZERO, attender(mask=lambda real: ~real * -torch.inf)),
         Mistake(*MASK_OFF_BY_ONE, attender(extra=1)),
+        Mistake(*INPUT_NOT_ADDED, attender(add_input=False)),
         Mistake(
             "last-column-not-last-step",
             "you read the last column.",
@@ -141,10 +154,16 @@ def left_reader(
     places: FromMask = counted,
     mask: FromMask = torch.logical_not,
     last_column: bool = True,
+    add_input: bool = True,
 ) -> Tensor:
     real = mask_one_by_one(lengths, ids.size(1)).flip(1)
-    x = attended(layers, ids, places(real), key_padding_mask=mask(real))
+    x = attended(layers, ids, places(real), add_input, key_padding_mask=mask(real))
     return layers.head(x[:, -1] if last_column else step_at(x, lengths - 1))
+
+
+def shifted_by_longest(real: Tensor) -> Tensor:
+    lengths = real.sum(1, keepdim=True)
+    return (columns(real) - (lengths.max() - lengths)).clamp(min=0)
 
 
 def as_if_on_the_right(real: Tensor) -> Tensor:
@@ -186,6 +205,12 @@ repair_left_reader = repair(
             left_reader(places=lambda real: columns(real).flip(0)),
         ),
         Mistake(
+            "width-from-longest",
+            "you work out each row's padding from the longest word.",
+            "T may be more than the longest length. How many padded slots come before a word then?",
+            left_reader(places=shifted_by_longest),
+        ),
+        Mistake(
             "counted-the-wrong-slots",
             "your positions count the padding, or count down the batch.",
             "A letter's position is the number of real steps before it in its own row. Which "
@@ -213,6 +238,7 @@ repair_left_reader = repair(
         ),
         Mistake(*MASK_INVERTED, left_reader(mask=torch.clone)),
         Mistake(*NO_MASK, left_reader(mask=torch.zeros_like)),
+        Mistake(*INPUT_NOT_ADDED, left_reader(add_input=False)),
     ),
     hints=(
         "Each row needs positions of its own, so `places` must become `(B, T)`.",

@@ -212,6 +212,12 @@ def weigher(layers: Layers, ids: Tensor, lengths: Tensor, weigh: Step, extra: in
     return layers.head((weights * outputs).sum(1))
 
 
+@variants
+def scores_zeroed_outputs(layers: Layers, ids: Tensor, lengths: Tensor) -> Tensor:
+    outputs = states(layers, ids) * is_real(ids, lengths)
+    return layers.head((layers.score(outputs).softmax(1) * outputs).sum(1))
+
+
 def weigh_one_word(layers: Layers, word: Tensor) -> Tensor:
     outputs = states(layers, word)
     return layers.head((layers.score(outputs).softmax(0) * outputs).sum(0))
@@ -238,12 +244,13 @@ repair_weigher = repair(
         ),
         Mistake(
             "weights-masked-after-softmax",
-            "you clear the padding after the softmax has shared out the weight.",
-            "The padding has taken its share by then, so the real weights add up to less than 1. "
-            "How can it get no share in the first place?",
+            "the padding adds nothing now, but it still takes a share of the softmax.",
+            "Zeroing its weights or its outputs does not give that share back, so the real weights "
+            "add up to less than 1. How can it get no share in the first place?",
             (
                 weigher(weigh=lambda scores, real: scores.softmax(1) * real),
                 weigher(weigh=lambda scores, real: (scores * real).softmax(1) * real),
+                scores_zeroed_outputs(),
             ),
         ),
         Mistake(

@@ -91,6 +91,8 @@ audit_argument = Blank(
         "padding_value": "That is what `pad_sequence` calls it. The audit's name is shorter.",
         "padding_idx": "That one belongs to `nn.Embedding`.",
         "pad_id": "The audit pads vectors too, so its argument is not named for ids.",
+        "pad_value=27": "The `=27` is already there. Give only what goes in the blank.",
+        "padding_side": "That one says where the padding goes, not what it holds.",
         "ignore_index": "That one belongs to the loss.",
     },
 )

@@ -153,6 +153,15 @@ def sorter(
 
 
 @variants
+def from_sorted_state(
+    layers: Layers, ids: Tensor, lengths: Tensor, read: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
+    order = longest_first(lengths)
+    h_n = layers.gru(pack(layers.embedding(ids[order]), lengths[order]))[1]
+    return layers.head(read(h_n, lengths))
+
+
+@variants
 def never_packs(layers: Layers, ids: Tensor, lengths: Tensor) -> Tensor:
     return layers.head(layers.gru(layers.embedding(ids))[1][0])
 
@@ -183,13 +192,20 @@ repair_sorter = repair(
         Mistake(
             "order-reversed",
             "you reversed an order, where it needs undoing.",
-            "Reading a list backwards does not put its rows back. For `order = [2, 0, 1]`, in "
-            "which place is row 0 now?",
+            "Reading `order` backwards, or sorting the lengths the other way, does not put the "
+            "rows back. For `order = [2, 0, 1]`, in which place is row 0 now?",
             (
                 sorter(restore=lambda h, order: h[order.flip(0)]),
                 sorter(restore=lambda h, order: h.flip(0)),
                 sorter(restore=lambda h, order: h[order.argsort(descending=True)]),
+                from_sorted_state(read=lambda h_n, n: h_n[0][n.argsort()]),
             ),
+        ),
+        Mistake(
+            "layer-axis-indexed",
+            "you look for the rows on the first axis of `h_n`.",
+            "`h_n` is `(1, B, H)`, even with `batch_first=True`. Which axis holds the words?",
+            from_sorted_state(read=lambda h_n, n: h_n[longest_first(n).argsort()]),
         ),
         Mistake(
             "unsorted-twice",
