@@ -118,7 +118,7 @@ ACCIDENTS = {
     ),
     "cell magic": (solved().prepend(ANSWER, "%%time"), None),
     "colab": (solved().prepend(ANSWER, "from google.colab import drive\ndrive.mount('x')"), None),
-    "gpu": (solved().prepend(ANSWER, "torch.zeros(1).cuda()"), None),
+    "gpu": (solved().prepend(ANSWER, "torch.zeros(1).cuda()\ntorch.zeros(1).to('mps')"), None),
     "input": (solved().prepend(ANSWER, "age = int(input('Age? '))"), None),
     "exit": (solved().prepend(ANSWER, "import sys\nexit()\nquit()\nsys.exit(1)"), None),
     "breakpoint": (inside("breakpoint()"), None),

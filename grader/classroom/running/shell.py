@@ -4,6 +4,7 @@ import base64
 import builtins
 import io
 import os
+import re
 import subprocess
 import sys
 import traceback
@@ -20,6 +21,7 @@ from grader.classroom.running.limits import Limits
 
 # What a line can raise here though it ran for the student. The rest of its cell still runs.
 _ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit, UsageError)
+_NO_GPU = re.compile(r"\b(CUDA|NVIDIA|MPS)\b", re.IGNORECASE)
 
 
 class Outputs:
@@ -121,7 +123,7 @@ class Shell(InteractiveShell):
         if os.getpid() != process:
             os._exit(0)  # a fork of the student's must not finish the notebook too
         error = result.error_in_exec if result else None
-        accident = self.asked or isinstance(error, _ACCIDENTS) or "CUDA" in repr(error)
+        accident = self.asked or isinstance(error, _ACCIDENTS) or _NO_GPU.search(repr(error))
         return failed and not (self.forgiving and accident)
 
     def keep(self, kind: str, data: dict[str, Any]) -> None:
