@@ -106,6 +106,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # not every console is UTF-8
     options = vars(_parser().parse_args(argv))
+    if options["command"] != "start":
+        # nbformat's jsonschema would spend over a second on this optional grammar for URLs.
+        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     run = getattr(import_module(f"grader.cli.{options.pop('module')}"), options.pop("command"))
     try:
         return run(**options) or 0
