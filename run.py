@@ -115,7 +115,8 @@ def main(arguments: list[str]) -> int:
     if testing:
         os.environ["OMP_NUM_THREADS"] = "1"  # the tests already run one to a core
         # A notebook's cells must stay together on one worker.
-        module = ["pytest", "--numprocesses=auto", "--dist=loadscope", *arguments[1:]]
+        parallel = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadscope"]
+        module = ["pytest", *parallel, *arguments[1:]]
     else:
         module = ["grader", *(arguments or ["start"])]
     command = [str(PYTHON), "-P", "-m", *module]
