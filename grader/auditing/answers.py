@@ -43,7 +43,7 @@ class Reading:
     resized: set[str] = field(default_factory=set)
 
 
-class Difference(NamedTuple):
+class RowDifference(NamedTuple):
     path: str
     dtype: torch.dtype
     gap: float
@@ -116,7 +116,7 @@ class Answers:
             reading.rows[path], reading.gaps[path] = values, found
         return found <= limits(part.dtype).same
 
-    def compare(self, reading: Reading, control: Reading | None) -> list[Difference]:
+    def compare(self, reading: Reading, control: Reading | None) -> list[RowDifference]:
         """Every part that differs by more than the finest rounding. No control means alone."""
         found = []
         for path, values in reading.rows.items():
@@ -129,7 +129,7 @@ class Answers:
                 size = gap(values, expected, part.scale)
             if size > limits(part.dtype).same:
                 apart = distances(values, expected)
-                found.append(Difference(path, part.dtype, size, apart, part.scale, part))
+                found.append(RowDifference(path, part.dtype, size, apart, part.scale, part))
         for path, leaf in reading.pooled.items():
             before = control.pooled.get(path) if control else None
             if control and before and len(control.batch.order) == len(reading.batch.order):
@@ -169,14 +169,14 @@ def _missing(shape: layouts.Shape, like: Tensor) -> Tensor:
     return torch.full(shape or (1,), math.nan, device=like.device)
 
 
-def _compare_pooled(leaf: Leaf, before: Leaf) -> list[Difference]:
+def _compare_pooled(leaf: Leaf, before: Leaf) -> list[RowDifference]:
     assert isinstance(leaf.batched, Tensor) and isinstance(before.batched, Tensor)
     values, expected = widened(leaf.batched).flatten(), widened(before.batched).flatten()
     scale, dtype = scale_of(expected), leaf.batched.dtype
     size = gap(values, expected, scale)
     if size <= limits(dtype).same:
         return []
-    return [Difference(leaf.path, dtype, size, distances(values, expected), scale, None)]
+    return [RowDifference(leaf.path, dtype, size, distances(values, expected), scale, None)]
 
 
 def is_reduction(leaf: Leaf, batch: Batch) -> bool:

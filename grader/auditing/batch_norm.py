@@ -4,14 +4,14 @@ from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from grader.auditing.batches import Batch
-from grader.auditing.runner import ModelError, Runner
+from grader.auditing.runner import ModelError, ModelRunner
 
 
-def left_training(runner: Runner) -> list[nn.Module]:
+def left_training(runner: ModelRunner) -> list[nn.Module]:
     return [module for module in runner.keeper.training if isinstance(module, _BatchNorm)]
 
 
-def counting_padding(runner: Runner, narrow: Batch, wide: Batch) -> nn.Module | None:
+def counting_padding(runner: ModelRunner, narrow: Batch, wide: Batch) -> nn.Module | None:
     """The first of those layers that gets more values when the batch gains only padding."""
     try:
         before, after = _input_sizes(runner, narrow), _input_sizes(runner, wide)
@@ -20,7 +20,7 @@ def counting_padding(runner: Runner, narrow: Batch, wide: Batch) -> nn.Module | 
     return next((norm for norm, size in before.items() if after.get(norm, 0) > size), None)
 
 
-def _input_sizes(runner: Runner, batch: Batch) -> dict[nn.Module, int]:
+def _input_sizes(runner: ModelRunner, batch: Batch) -> dict[nn.Module, int]:
     sizes: dict[nn.Module, int] = {}
 
     def count(module: nn.Module, args: tuple) -> None:

@@ -2,7 +2,7 @@
 
 import math
 
-from grader.auditing.answers import Difference
+from grader.auditing.answers import RowDifference
 from grader.auditing.batches import Batch
 from grader.auditing.findings import Damage
 from grader.pictures import Picture, grid
@@ -10,7 +10,7 @@ from grader.pictures import Picture, grid
 _MOST_ROWS, _MOST_STEPS = 8, 10
 
 
-def measure(difference: Difference, batch: Batch, limit: float, title: str) -> Damage | None:
+def measure(difference: RowDifference, batch: Batch, limit: float, title: str) -> Damage | None:
     part = difference.part
     if part is None:
         return None

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import torch
 
-from grader.auditing.answers import Answers, Difference, Reading
+from grader.auditing.answers import Answers, Reading, RowDifference
 from grader.auditing.batches import Batch
 from grader.auditing.flow import ancestors
 from grader.auditing.rounding import limits
-from grader.auditing.runner import ModelError, Runner
+from grader.auditing.runner import ModelError, ModelRunner
 from grader.auditing.tracing import Trace
 from grader.auditing.trials import Trial
 
@@ -29,7 +29,7 @@ class MasksByValueError(Exception):
 
 class Leak(NamedTuple):
     trial: Trial
-    difference: Difference
+    difference: RowDifference
     row: int  # the row of the batch that was traced
     alone: Trace
     batched: Trace
@@ -37,7 +37,7 @@ class Leak(NamedTuple):
     outer_limit: float  # and in the trials
 
 
-def follow_up(runner: Runner, trial: Trial, difference: Difference) -> Leak | None:
+def follow_up(runner: ModelRunner, trial: Trial, difference: RowDifference) -> Leak | None:
     """The leak behind this difference, or None if it is rounding."""
     answers, batch, size = trial.answers, trial.batch, difference.gap
     batched = runner.trace(batch)
@@ -81,7 +81,7 @@ def _reads_pad_value(trace: Trace) -> bool:
     return any(node.tests_input for node in ancestors(trace.output_nodes()))
 
 
-def _telling_row(difference: Difference, batch: Batch, in_doubt: bool) -> int:
+def _telling_row(difference: RowDifference, batch: Batch, in_doubt: bool) -> int:
     """The row to trace: the worst, though a single step is a poor witness if there is a choice."""
     lengths = dict(zip(batch.order, batch.lengths[0], strict=True))
     gaps = difference.by_sequence()
@@ -96,7 +96,7 @@ def _telling_row(difference: Difference, batch: Batch, in_doubt: bool) -> int:
 
 
 def _gap_in_float64(
-    runner: Runner, trial: Trial, difference: Difference, alone: Trace, batched: Trace
+    runner: ModelRunner, trial: Trial, difference: RowDifference, alone: Trace, batched: Trace
 ) -> float:
     answers = Answers({alone.batch.order[0]: alone.output})
     reading = answers.read(batched.output, batched.batch)

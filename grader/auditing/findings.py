@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 
-class Outcome(NamedTuple):
+class TrialOutcome(NamedTuple):
     """One trial, against the run that differs from it in that one respect."""
 
     name: str
@@ -27,7 +27,7 @@ class Damage(NamedTuple):
 @dataclass
 class Findings:
     verdict: Literal["fine", "leak", "unjudged"] = "fine"
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[TrialOutcome] = field(default_factory=list)
     culprit: str | None = None
     place: str = ""  # in words, and also when no submodule is to blame
     line: str = ""

@@ -5,12 +5,12 @@ import math
 from torch import nn
 
 from grader.auditing import batch_norm, causes, damage
-from grader.auditing.answers import Difference, is_constant, is_reduction
+from grader.auditing.answers import RowDifference, is_constant, is_reduction
 from grader.auditing.evidence import Leak, MasksByValueError, UnrepeatableError, follow_up
-from grader.auditing.findings import Findings, Outcome
+from grader.auditing.findings import Findings, TrialOutcome
 from grader.auditing.locating import Origin, locate
 from grader.auditing.rounding import limits
-from grader.auditing.runner import ModelError, Runner
+from grader.auditing.runner import ModelError, ModelRunner
 from grader.auditing.trials import (
     BATCHED,
     JUNK,
@@ -24,7 +24,7 @@ from grader.auditing.trials import (
 )
 
 
-def judge(runner: Runner, experiment: Experiment) -> Findings:
+def judge(runner: ModelRunner, experiment: Experiment) -> Findings:
     leak = None
     try:
         leak = _find_leak(runner, experiment, [BATCHED, WIDER, REORDERED])
@@ -54,7 +54,7 @@ def judge(runner: Runner, experiment: Experiment) -> Findings:
     return found
 
 
-def _find_leak_by_junk(runner: Runner, experiment: Experiment) -> Leak | None:
+def _find_leak_by_junk(runner: ModelRunner, experiment: Experiment) -> Leak | None:
     try:
         return _find_leak(runner, experiment, [JUNK])
     except MasksByValueError as excuse:
@@ -65,9 +65,9 @@ def _find_leak_by_junk(runner: Runner, experiment: Experiment) -> Leak | None:
     return _find_leak(runner, experiment, [ONE_STEP])
 
 
-def _find_leak(runner: Runner, experiment: Experiment, names: list[str]) -> Leak | None:
+def _find_leak(runner: ModelRunner, experiment: Experiment, names: list[str]) -> Leak | None:
     """Follow up the worst difference of each dtype. If that is rounding, so are the smaller."""
-    suspects: dict[object, tuple[Trial, Difference]] = {}
+    suspects: dict[object, tuple[Trial, RowDifference]] = {}
     for name in names:
         if trial := experiment.trials.get(name):
             answers = trial.answers
@@ -85,7 +85,7 @@ def _find_leak(runner: Runner, experiment: Experiment, names: list[str]) -> Leak
                 if known is None or limits(kind[0]).certain >= known[1].gap < difference.gap:
                     suspects[kind] = trial, difference
 
-    def rank(suspect: tuple[Trial, Difference]) -> tuple[bool, bool, float]:
+    def rank(suspect: tuple[Trial, RowDifference]) -> tuple[bool, bool, float]:
         return suspect[1].part is None, not suspect[1].dtype.is_floating_point, -suspect[1].gap
 
     for trial, difference in sorted(suspects.values(), key=rank):
@@ -94,14 +94,14 @@ def _find_leak(runner: Runner, experiment: Experiment, names: list[str]) -> Leak
     return None
 
 
-def _outcome(experiment: Experiment, name: str, leak: Leak | None) -> Outcome:
+def _outcome(experiment: Experiment, name: str, leak: Leak | None) -> TrialOutcome:
     trial = experiment.trials.get(name)
     if trial is None:
-        return Outcome(name, None, remark=experiment.skipped[name])
+        return TrialOutcome(name, None, remark=experiment.skipped[name])
     if not trial.reading.rows and not (trial.control and trial.reading.pooled):
-        return Outcome(name, None, remark="nothing to compare")
+        return TrialOutcome(name, None, remark="nothing to compare")
     if leak is None:
-        return Outcome(name, False)
+        return TrialOutcome(name, False)
     changed, largest, rows = False, 0.0, set()
     for difference in trial.answers.compare(trial.reading, trial.control):
         same_kind = difference.dtype == leak.difference.dtype
@@ -112,10 +112,10 @@ def _outcome(experiment: Experiment, name: str, leak: Leak | None) -> Outcome:
     remark = ""
     if math.isinf(largest):
         remark = "in size" if trial.reading.resized else "to or from NaN or infinity"
-    return Outcome(name, changed, largest, tuple(sorted(rows)), remark)
+    return TrialOutcome(name, changed, largest, tuple(sorted(rows)), remark)
 
 
-def _explain(runner: Runner, experiment: Experiment, leak: Leak, found: Findings) -> None:
+def _explain(runner: ModelRunner, experiment: Experiment, leak: Leak, found: Findings) -> None:
     outcomes = {outcome.name: outcome for outcome in found.outcomes}
     batch, difference = leak.trial.batch, leak.difference
     plain = experiment.trials[BATCHED].batch
@@ -194,18 +194,18 @@ def _blind_spots(experiment: Experiment) -> list[str]:
     return list(doubts.values())
 
 
-def _judge_batch_norm(runner: Runner, experiment: Experiment, found: Findings) -> None:
+def _judge_batch_norm(runner: ModelRunner, experiment: Experiment, found: Findings) -> None:
     if WIDER not in experiment.trials or not batch_norm.left_training(runner):
         return
     narrow, wide = experiment.trials[BATCHED].batch, experiment.trials[WIDER].batch
     if norm := batch_norm.counting_padding(runner, narrow, wide):
         _accuse(found, runner.keeper.names, Origin(norm), causes.BATCH_NORM)
         found.outcomes.append(
-            Outcome("in training mode", True, remark="by the padding's statistics")
+            TrialOutcome("in training mode", True, remark="by the padding's statistics")
         )
 
 
-def _notes(runner: Runner, experiment: Experiment, found: Findings) -> list[str]:
+def _notes(runner: ModelRunner, experiment: Experiment, found: Findings) -> list[str]:
     notes, sequences = [], runner.sequences
     if runner.keeper.training:
         notes.append(

@@ -17,7 +17,7 @@ from grader.auditing import layouts
 from grader.auditing.batches import Batch
 from grader.auditing.flow import Node, ancestors
 from grader.auditing.rounding import gap, limits, scale_of, widened
-from grader.auditing.tracing import Mark, Trace, Visit
+from grader.auditing.tracing import Trace, TraceMark, Visit
 
 _MOST_PAIRINGS = 400
 # Their own results can be right while they set up the mistake that the next operation makes.
@@ -103,7 +103,7 @@ def locate(
     )
 
 
-def _time(event: Node | Mark) -> int:
+def _time(event: Node | TraceMark) -> int:
     return event.time
 
 
@@ -127,16 +127,16 @@ def _carries_data(node: Node | None, value: Tensor | None) -> bool:
 
 def _match_marks(
     alone: Trace, batched: Trace, row: int, limit: float
-) -> tuple[list[tuple[Mark, Match]], set[Node | None]]:
+) -> tuple[list[tuple[TraceMark, Match]], set[Node | None]]:
     known: dict[tuple[int, int], Match | None] = {}
 
-    def match(mine: Mark, theirs: Mark) -> Match | None:
+    def match(mine: TraceMark, theirs: TraceMark) -> Match | None:
         key = id(mine.value), id(theirs.value)
         if key not in known:
             known[key] = _match(mine.value, theirs.value, theirs.node, batched.batch, row, limit)
         return known[key]
 
-    matches: list[tuple[Mark, Match]] = []
+    matches: list[tuple[TraceMark, Match]] = []
     unpaired: set[Node | None] = set()
     for module, visits in batched.visits.items():
         own_visits = alone.visits.get(module, [])

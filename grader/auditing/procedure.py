@@ -6,7 +6,7 @@ from typing import Any
 from grader.auditing.batches import Sequences
 from grader.auditing.judging import judge
 from grader.auditing.report import Report
-from grader.auditing.runner import Call, Runner
+from grader.auditing.runner import Call, ModelRunner
 from grader.auditing.state import Keeper, settings_kept
 from grader.auditing.trials import run_trials
 
@@ -45,7 +45,7 @@ def audit(
     keeper = Keeper()
     with settings_kept():
         try:
-            runner = Runner(model, call, checked, keeper)
+            runner = ModelRunner(model, call, checked, keeper)
             return Report(judge(runner, run_trials(runner)))
         finally:
             keeper.restore()

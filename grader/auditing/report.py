@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 
 from grader.auditing.damage import amount, draw
-from grader.auditing.findings import Damage, Findings, Outcome
+from grader.auditing.findings import Damage, Findings, TrialOutcome
 
 _WIDTH = 88
 _LABEL = 14
@@ -50,7 +50,7 @@ class Report(str):
         return self.findings.cause
 
     @property
-    def trials(self) -> dict[str, Outcome]:
+    def trials(self) -> dict[str, TrialOutcome]:
         return {outcome.name: outcome for outcome in self.findings.outcomes}
 
     @property
@@ -87,7 +87,7 @@ def _headline(found: Findings) -> str:
     return f"audit failed: batching changes the answer, first in {found.place}."
 
 
-def _result(outcome: Outcome) -> str:
+def _result(outcome: TrialOutcome) -> str:
     if outcome.changed is None:
         return f"not judged: {outcome.remark}"
     if not outcome.changed:

@@ -14,23 +14,23 @@ from torch.overrides import TorchFunctionMode
 _MASK_SIZE = 1e4  # entries as large as this are usually a stand-in for minus infinity
 
 
-class Limits(NamedTuple):
+class RoundingLimits(NamedTuple):
     same: float  # a gap up to this is always rounding
     usual: float  # the dividing line, when float64 is not to be had
     certain: float  # a gap above this is never rounding
 
 
 _LIMITS = {
-    torch.float64: Limits(1e-9, 1e-9, 1e-9),
-    torch.float32: Limits(1e-5, 2e-4, 5e-3),
-    torch.float16: Limits(1e-5, 2e-2, 0.2),
-    torch.bfloat16: Limits(1e-5, 8e-2, 1.0),
+    torch.float64: RoundingLimits(1e-9, 1e-9, 1e-9),
+    torch.float32: RoundingLimits(1e-5, 2e-4, 5e-3),
+    torch.float16: RoundingLimits(1e-5, 2e-2, 0.2),
+    torch.bfloat16: RoundingLimits(1e-5, 8e-2, 1.0),
 }
 # Rounding can tip an argmax, and then any gap is possible.
-_WHOLE_NUMBERS = Limits(0.0, 0.0, math.inf)
+_WHOLE_NUMBERS = RoundingLimits(0.0, 0.0, math.inf)
 
 
-def limits(dtype: torch.dtype) -> Limits:
+def limits(dtype: torch.dtype) -> RoundingLimits:
     return _LIMITS.get(
         dtype, _LIMITS[torch.bfloat16] if dtype.is_floating_point else _WHOLE_NUMBERS
     )

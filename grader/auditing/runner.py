@@ -29,7 +29,7 @@ class ModelError(Exception):
         self.error = error
 
 
-class Runner:
+class ModelRunner:
     def __init__(self, model: Any, call: Call | None, sequences: Sequences, keeper: Keeper) -> None:
         self.sequences, self.keeper, self.call = sequences, keeper, call
         self.dropout: WithoutDropout | None = None

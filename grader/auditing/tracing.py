@@ -13,7 +13,7 @@ from grader.auditing.flow import Flow, Node
 from grader.auditing.outputs import Tree, plain_copy, snapshot, tensors
 
 
-class Mark(NamedTuple):
+class TraceMark(NamedTuple):
     """A tensor as it crossed the edge of a module."""
 
     time: int
@@ -24,7 +24,7 @@ class Mark(NamedTuple):
     is_input: bool
 
 
-Visit = dict[tuple[Any, ...], Mark]  # one call of one module, by each tensor's place in it
+Visit = dict[tuple[Any, ...], TraceMark]  # one call of one module, by each tensor's place in it
 
 
 class Trace:
@@ -87,7 +87,9 @@ class Trace:
                 node = Node("unseen", [mark.node for mark in visit.values() if mark.node], True)
                 self.flow.assign(tensor, node)
             self._time += 1
-            visit[place] = Mark(self._time, self._copy(item, node), node, module, caller, is_input)
+            visit[place] = TraceMark(
+                self._time, self._copy(item, node), node, module, caller, is_input
+            )
         self.flow.paused = False
 
     def _copy(self, item: Tensor | PackedSequence, node: Node | None) -> Tensor:

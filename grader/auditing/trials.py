@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from grader.auditing.answers import Answers, Reading
 from grader.auditing.batches import Batch
-from grader.auditing.runner import ModelError, Runner
+from grader.auditing.runner import ModelError, ModelRunner
 
 BATCHED, WIDER, JUNK, REORDERED = (
     "in one batch",
@@ -41,7 +41,7 @@ class Experiment:
         self.error = self.error or failure.error
 
 
-def run_trials(runner: Runner) -> Experiment:
+def run_trials(runner: ModelRunner) -> Experiment:
     experiment = Experiment(Answers({}))
     _run_alone(runner, experiment)
     if experiment.answers.alone and _run_batched(runner, experiment):
@@ -52,7 +52,11 @@ def run_trials(runner: Runner) -> Experiment:
 
 
 def _attempt(
-    runner: Runner, experiment: Experiment, name: str, batches: list[Batch], control: Trial | None
+    runner: ModelRunner,
+    experiment: Experiment,
+    name: str,
+    batches: list[Batch],
+    control: Trial | None,
 ) -> ModelError | None:
     """Record the first of these batches that the model accepts, or return its first refusal."""
     failure = None
@@ -71,7 +75,7 @@ def _attempt(
     return failure
 
 
-def _runs(runner: Runner, batch: Batch) -> bool:
+def _runs(runner: ModelRunner, batch: Batch) -> bool:
     try:
         runner.run(batch)
     except ModelError:
@@ -79,7 +83,7 @@ def _runs(runner: Runner, batch: Batch) -> bool:
     return True
 
 
-def _run_alone(runner: Runner, experiment: Experiment) -> None:
+def _run_alone(runner: ModelRunner, experiment: Experiment) -> None:
     sequences = runner.sequences
     failures = {}
     for index in sequences.longest_first():
@@ -105,7 +109,7 @@ def _run_alone(runner: Runner, experiment: Experiment) -> None:
     experiment.doubt(message, failures[min(failures)])
 
 
-def _run_batched(runner: Runner, experiment: Experiment) -> bool:
+def _run_batched(runner: ModelRunner, experiment: Experiment) -> bool:
     sequences = runner.sequences
     given = sequences.batch(range(len(sequences)))
     batches = [given, sequences.batch(sequences.longest_first())]
@@ -123,7 +127,7 @@ def _note_sorting(experiment: Experiment) -> None:
         experiment.notes.append(note)
 
 
-def _run_wider(runner: Runner, experiment: Experiment) -> None:
+def _run_wider(runner: ModelRunner, experiment: Experiment) -> None:
     sequences, batched = runner.sequences, experiment.trials[BATCHED]
     order, widths = batched.batch.order, batched.batch.widths
     batches = [sequences.batch(order, extra) for extra in _EXTRA_PADDING]
@@ -142,13 +146,13 @@ def _run_wider(runner: Runner, experiment: Experiment) -> None:
         )
 
 
-def _run_junk(runner: Runner, experiment: Experiment) -> None:
+def _run_junk(runner: ModelRunner, experiment: Experiment) -> None:
     control = experiment.trials.get(WIDER, experiment.trials[BATCHED])
     if _attempt(runner, experiment, JUNK, [control.batch._replace(junk=True)], control):
         experiment.skipped[JUNK] = "the model accepts only pad_value there"
 
 
-def _run_reordered(runner: Runner, experiment: Experiment) -> None:
+def _run_reordered(runner: ModelRunner, experiment: Experiment) -> None:
     sequences, batched = runner.sequences, experiment.trials[BATCHED]
     ranked = sequences.longest_first()
     turned = (sequences.batch(ranked[by:] + ranked[:by]) for by in (1, -1))
@@ -160,7 +164,7 @@ def _run_reordered(runner: Runner, experiment: Experiment) -> None:
         _note_sorting(experiment)
 
 
-def run_one_step(runner: Runner, experiment: Experiment) -> None:
+def run_one_step(runner: ModelRunner, experiment: Experiment) -> None:
     """Padding can lose a maximum by luck. Against a single step it rarely does."""
     sequences = runner.sequences
     longest, short = sequences.longest_first()[0], sequences.add_one_step()

@@ -3,7 +3,7 @@
 from traitlets.config import Config
 
 from grader.authoring.steps import STARTER_STEPS
-from grader.classroom.steps import AUTOGRADE_STEPS, FEEDBACK_STEPS, SANITIZE_STEPS
+from grader.classroom.marking.plain_nbgrader import AUTOGRADE_STEPS, FEEDBACK_STEPS, SANITIZE_STEPS
 
 
 def configure(c: Config) -> None:

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from grader.classroom import release as releasing
-from grader.classroom.example import write_example
-from grader.classroom.feedback import refresh_feedback
 from grader.classroom.folder import Course
-from grader.classroom.gradebook import Recorder
-from grader.classroom.gradescope.bundle import autograder_files
-from grader.classroom.lms import collect as collecting
-from grader.classroom.lms import sheets
-from grader.classroom.lms.downloads import CANVAS
-from grader.classroom.lms.export import feedback_files, plain_table
-from grader.classroom.lms.register import Register
-from grader.classroom.lms.roster import read_roster
+from grader.classroom.intake import collect as collecting
+from grader.classroom.intake.downloads import CANVAS
+from grader.classroom.intake.roster import read_roster
+from grader.classroom.lms.gradescope.bundle import autograder_files
 from grader.classroom.lms.tables import read_table
-from grader.classroom.overview import Entry, overview
-from grader.classroom.report import report_page
+from grader.classroom.records.gradebook import Recorder
+from grader.classroom.records.register import Register
+from grader.classroom.records.standing import Placing, overview
+from grader.classroom.release import publish as releasing
+from grader.classroom.release.example import write_example
+from grader.classroom.reports import sheets
+from grader.classroom.reports.export import feedback_files, plain_table
+from grader.classroom.reports.feedback import refresh_feedback
+from grader.classroom.reports.report import report_page
 from grader.classroom.template import load_template
 from grader.cli.console import say
 from grader.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
@@ -71,7 +71,7 @@ def collect(lesson: str, download: Path, roster: Path | None) -> int:
     return 1 if found.unplaced else 0
 
 
-def _overviews(course: Course, names: Sequence[str], *, refresh: bool) -> dict[str, list[Entry]]:
+def _overviews(course: Course, names: Sequence[str], *, refresh: bool) -> dict[str, list[Placing]]:
     if not (lessons := course.choose(names)):
         raise UserError(f"There are no submissions in {course.submitted}.")
     register = Register.load(course.records)

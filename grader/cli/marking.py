@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher, usable_cores
-from grader.classroom.running.runner import Runner
+from grader.classroom.running.runner import JobRunner
 from grader.cli.console import say
 from grader.errors import UserError
 
 if TYPE_CHECKING:
-    from grader.classroom.grading import Summary
+    from grader.classroom.marking.grading import Summary
 
 
 def check(notebook: Path) -> int:
     with new_launcher() as launcher:
-        from grader.classroom.rehearsal import rehearse
+        from grader.classroom.marking.rehearsal import rehearse
 
-        marked = rehearse(notebook, Runner(launcher, Confinement(sandbox=False)))
+        marked = rehearse(notebook, JobRunner(launcher, Confinement(sandbox=False)))
     for note in marked.notes:
         say(note)
     earned = possible = 0.0
@@ -51,7 +51,7 @@ def grade(lessons: list[str], force: bool, jobs: int | None, no_sandbox: bool) -
     launcher = new_launcher()
     try:
         from grader.classroom.folder import Course
-        from grader.classroom.grading import LessonGrading
+        from grader.classroom.marking.grading import LessonGrading
 
         course = Course(Path.cwd())
         if not (chosen := course.choose(lessons)):
@@ -61,7 +61,7 @@ def grade(lessons: list[str], force: bool, jobs: int | None, no_sandbox: bool) -
                 if launcher.used:  # it holds the last lesson's cases
                     launcher.close()
                     launcher = new_launcher()
-                runner = Runner(launcher, Confinement(sandbox=not no_sandbox))
+                runner = JobRunner(launcher, Confinement(sandbox=not no_sandbox))
                 summary = LessonGrading(course, lesson, runner).grade(
                     force=force, jobs=jobs or usable_cores()
                 )

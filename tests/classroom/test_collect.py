@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from grader.classroom.lms import archive
+from grader.classroom.intake import archive
 from tests.courses import LESSON, as_bytes, gradebook, hand_in, run, snapshot, zipped
 
 NB = f"{LESSON}.ipynb"

@@ -7,19 +7,19 @@ from dataclasses import replace
 
 import pytest
 
-from grader.classroom.marking import Marker
-from grader.classroom.repair import repair
+from grader.classroom.intake.submission import Submission
+from grader.classroom.marking.marker import Marker
+from grader.classroom.repair.rebuild import repair
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement, Job, Step
 from grader.classroom.running.launchers import Spawner, new_launcher
-from grader.classroom.running.limits import MB, Limits
-from grader.classroom.running.runner import Runner
-from grader.classroom.submission import Submission
+from grader.classroom.running.limits import MB, RunLimits
+from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Template
 from grader.errors import UserError
 from tests.courses import LESSON, Paper, one_wrong, solved
 
-LOW = Limits(
+LOW = RunLimits(
     cell_seconds=2, check_seconds=1, memory_bytes=900 * MB, written_bytes=5 * MB, written_files=50
 )
 TEMPLATE = Template(LESSON, Paper().notebook)
@@ -28,7 +28,7 @@ TEMPLATE = Template(LESSON, Paper().notebook)
 @pytest.fixture(scope="module")
 def runner():
     with new_launcher() as launcher:
-        yield Runner(launcher, Confinement(sandbox=not sandbox.obstacle()), LOW)
+        yield JobRunner(launcher, Confinement(sandbox=not sandbox.obstacle()), LOW)
 
 
 def mark(runner, paper):
@@ -133,7 +133,7 @@ def test_marking_needs_no_fork():
         one_wrong().add("setup", "import os\nos._exit(1)").prepend("masked_max-answer", "input()")
     )
     with Spawner() as launcher:
-        missed, notes = mark(Runner(launcher, Confinement(sandbox=False)), paper)
+        missed, notes = mark(JobRunner(launcher, Confinement(sandbox=False)), paper)
     assert missed == ["last_real_step"]
     assert "crashed Python" in notes
 

@@ -22,7 +22,7 @@ from grader.checking.observe import observe
 from grader.classroom.running import job as files
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement, Step, Stop
-from grader.classroom.running.limits import Limits
+from grader.classroom.running.limits import RunLimits
 from grader.classroom.running.shell import Shell
 from grader.errors import UserError
 from grader.exercises import Task, find_task, lesson_names, tasks_of
@@ -63,7 +63,7 @@ def warm_up(shell: Shell, lesson: str, seeds: dict[str, int], modules: list[str]
 class _Run:
     def __init__(self, shell: Shell, job: dict[str, Any], position: mmap.mmap) -> None:
         self.shell, self.position = shell, position
-        self.limits = Limits(**job["limits"])
+        self.limits = RunLimits(**job["limits"])
         self.seeds: dict[str, int] = job["seeds"]
         stops = (Stop(**stop) for stop in job["stops"])
         self.stopped = {(stop.step, stop.statement): stop.cause for stop in stops}
@@ -104,7 +104,7 @@ class _Run:
         return {"outputs": outputs, "records": self.records}
 
 
-def _enter(scratch: Path, confinement: Confinement, limits: Limits) -> None:
+def _enter(scratch: Path, confinement: Confinement, limits: RunLimits) -> None:
     os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch)))
     tempfile.tempdir = str(scratch)
     if sys.platform == "linux":
@@ -133,7 +133,9 @@ def run(shell: Shell, folder: Path) -> None:
     ):
         position = mmap.mmap(file.fileno(), 0)
         os.chdir(folder / files.SCRATCH / job["lesson"])
-        _enter(folder / files.SCRATCH, Confinement(**job["confinement"]), Limits(**job["limits"]))
+        _enter(
+            folder / files.SCRATCH, Confinement(**job["confinement"]), RunLimits(**job["limits"])
+        )
         notebook = _Run(shell, job, position)
         sys.path.append(str(notebook.folder))
         random.seed(0)

@@ -6,7 +6,7 @@ MB = 10**6
 
 
 @dataclass(frozen=True)
-class Limits:
+class RunLimits:
     # Seconds are those spent computing or asleep, never those spent waiting for a core.
     cell_seconds: float = 30
     check_seconds: float = 10

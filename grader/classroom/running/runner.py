@@ -8,20 +8,20 @@ from pathlib import Path
 from grader.classroom.running import job as files
 from grader.classroom.running.job import Confinement, Job, Ran, Stop
 from grader.classroom.running.launchers import Launcher
-from grader.classroom.running.limits import Limits
+from grader.classroom.running.limits import RunLimits
 from grader.classroom.running.watch import CRASHED, TICK, Watch
 from grader.errors import UserError
 
-Result = tuple[list[Ran | None], list[Stop]]
+RunLog = tuple[list[Ran | None], list[Stop]]
 
 
 @dataclass(frozen=True)
-class Runner:
+class JobRunner:
     launcher: Launcher
     confinement: Confinement
-    limits: Limits = field(default_factory=Limits)
+    limits: RunLimits = field(default_factory=RunLimits)
 
-    def run(self, job: Job) -> Result:
+    def run(self, job: Job) -> RunLog:
         """What each step left, and the statements that were stopped. Safe in any thread."""
         stops: list[Stop] = []
         seconds = 0.0

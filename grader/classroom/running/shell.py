@@ -17,7 +17,7 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from grader.classroom.running.limits import Limits
+from grader.classroom.running.limits import RunLimits
 
 # What a line can raise here though it ran for the student. The rest of its cell still runs.
 _ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit, UsageError)
@@ -27,7 +27,7 @@ _NO_GPU = re.compile(r"\b(CUDA|NVIDIA|MPS)\b", re.IGNORECASE)
 class Outputs:
     """One step's outputs, cut off at the limits. Whether it failed is never cut off."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: RunLimits) -> None:
         self.entries: list[tuple[str, list[str]]] = []
         self.characters = limits.cell_characters
         self.image_bytes = limits.cell_image_bytes
@@ -97,14 +97,14 @@ class Shell(InteractiveShell):
         config.HistoryManager.enabled = False
         config.DisplayFormatter.active_types = ["text/plain", "image/png"]
         shell = cls.instance(config=config, colors="nocolor")
-        shell.outputs = Outputs(Limits())
+        shell.outputs = Outputs(RunLimits())
         return shell
 
     def take_over_streams(self) -> None:
         sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")
         builtins.input = self._input
 
-    def run_step(self, source: str, limits: Limits, *, forgiving: bool) -> Outputs:
+    def run_step(self, source: str, limits: RunLimits, *, forgiving: bool) -> Outputs:
         self.outputs, self.forgiving = Outputs(limits), forgiving
         self.quiet = source.rstrip().endswith(";")
         self.take_over_streams()

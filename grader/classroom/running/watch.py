@@ -8,7 +8,7 @@ import psutil
 
 from grader.classroom.running import job as files
 from grader.classroom.running.job import Step
-from grader.classroom.running.limits import MB, Limits
+from grader.classroom.running.limits import MB, RunLimits
 
 TICK = 0.1
 CRASHED = "crashed Python"
@@ -16,7 +16,7 @@ _WAITING_FOR_THE_MACHINE = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 class Watch:
-    def __init__(self, folder: Path, steps: list[Step], limits: Limits) -> None:
+    def __init__(self, folder: Path, steps: list[Step], limits: RunLimits) -> None:
         self.folder, self.steps, self.limits = folder, steps, limits
         self.seconds = 0.0
         self._computed: dict[int, float] = {}

@@ -4,9 +4,9 @@ import hashlib
 from pathlib import Path
 
 from grader.classroom.folder import Course
-from grader.classroom.gradebook import Recorder, Standing
-from grader.classroom.pages import render
-from grader.classroom.results import Result, save_result
+from grader.classroom.records.gradebook import Recorder, Standing
+from grader.classroom.records.results import Marking, save_result
+from grader.classroom.reports.pages import render
 from grader.files import write_whole
 
 
@@ -15,7 +15,7 @@ def page_path(feedback: Path, lesson: str, student: str) -> Path:
 
 
 def write_feedback(
-    course: Course, lesson: str, student: str, result: Result, standing: Standing
+    course: Course, lesson: str, student: str, result: Marking, standing: Standing
 ) -> None:
     """Writes the page, then the result, which records what the page shows."""
     page = render("feedback", lesson=lesson, student=student, standing=standing, **result)
@@ -24,7 +24,7 @@ def write_feedback(
 
 
 def refresh_feedback(
-    course: Course, recorder: Recorder, student: str, result: Result, standing: Standing
+    course: Course, recorder: Recorder, student: str, result: Marking, standing: Standing
 ) -> None:
     """Catches up with manual marks, comments, due dates and extensions. Runs no code."""
     recorder.update_penalty(student, standing)

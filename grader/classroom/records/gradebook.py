@@ -12,8 +12,8 @@ from nbgrader.utils import compute_checksum
 from sqlalchemy import select
 from traitlets.config import Config
 
-from grader.classroom.matching import is_answer, name_of
-from grader.classroom.results import Mark
+from grader.classroom.records.results import CellMark
+from grader.classroom.repair.matching import is_answer, name_of
 from grader.notebooks import Notebook, grading
 
 
@@ -95,7 +95,7 @@ class Recorder:
         self.lateness.init_plugin()
 
     def record(
-        self, student: str, timestamp: datetime | None, notebook: Notebook, marks: list[Mark]
+        self, student: str, timestamp: datetime | None, notebook: Notebook, marks: list[CellMark]
     ) -> Standing:
         """Manual marks, extra credit, comments, flags and extensions stay as they are."""
         handed, submitted = self._rows(student)

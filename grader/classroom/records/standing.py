@@ -6,15 +6,15 @@ from nbgrader import api
 from sqlalchemy import select
 
 from grader.classroom.folder import Course
-from grader.classroom.gradebook import Standing, standings
-from grader.classroom.lms.register import Receipt, Register
-from grader.classroom.results import Result, load_result
-from grader.classroom.submission import Submission
+from grader.classroom.intake.submission import Submission
+from grader.classroom.records.gradebook import Standing, standings
+from grader.classroom.records.register import Receipt, Register
+from grader.classroom.records.results import Marking, load_result
 from grader.errors import UserError
 
 
 @dataclass(frozen=True)
-class Entry:
+class Placing:
     lesson: str
     points: float
     student: str
@@ -24,7 +24,7 @@ class Entry:
     handed_in: bool
     stale: bool  # what lies under submitted/ is not what was graded
     standing: Standing | None
-    result: Result | None  # None too if plain nbgrader did the grading
+    result: Marking | None  # None too if plain nbgrader did the grading
     receipt: Receipt | None
 
     @property
@@ -51,7 +51,7 @@ class Entry:
         return flagged or bool(self.standing and self.standing.seconds_late)
 
 
-def overview(course: Course, book: api.Gradebook, register: Register, lesson: str) -> list[Entry]:
+def overview(course: Course, book: api.Gradebook, register: Register, lesson: str) -> list[Placing]:
     """An entry for everyone in the gradebook or under submitted/."""
     recorded, handed_in = standings(book, lesson), set(course.students(lesson))
     points = book.db.scalar(select(api.Assignment.max_score).filter_by(name=lesson)) or 0
@@ -65,7 +65,7 @@ def overview(course: Course, book: api.Gradebook, register: Register, lesson: st
         first, last, email, lms_id = enrolled.get(student, [""] * 4)
         result = load_result(course.records, lesson, student) if student in handed_in else None
         entries.append(
-            Entry(
+            Placing(
                 lesson=lesson,
                 points=points,
                 student=student,
@@ -82,7 +82,7 @@ def overview(course: Course, book: api.Gradebook, register: Register, lesson: st
     return entries
 
 
-def _has_changed(course: Course, lesson: str, student: str, result: Result) -> bool:
+def _has_changed(course: Course, lesson: str, student: str, result: Marking) -> bool:
     if result["problem"]:
         return False
     try:

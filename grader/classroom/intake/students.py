@@ -4,8 +4,8 @@ from nbgrader import api
 from sqlalchemy import select
 
 from grader.classroom.folder import Course
-from grader.classroom.lms.register import Register
-from grader.classroom.lms.roster import Person
+from grader.classroom.intake.roster import Person
+from grader.classroom.records.register import Register
 
 
 def enrol(book: api.Gradebook, people: dict[str, Person]) -> None:

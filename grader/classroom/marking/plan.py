@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from grader.classroom.cell_code import bound_names
-from grader.classroom.matching import is_answer, name_of
+from grader.classroom.repair.cell_code import bound_names
+from grader.classroom.repair.matching import is_answer, name_of
 from grader.classroom.running.job import OBSERVER, Step
-from grader.classroom.running.limits import Limits
+from grader.classroom.running.limits import RunLimits
 from grader.classroom.template import Template
 from grader.notebooks import CHECK_CALL, Cell, checked_ids, is_test
 
 
-def steps_for(cells: list[Cell], template: Template, limits: Limits) -> list[Step]:
+def steps_for(cells: list[Cell], template: Template, limits: RunLimits) -> list[Step]:
     steps = []
     for number, cell in enumerate(cells):
         if cell["cell_type"] != "code" or not cell["source"].strip():

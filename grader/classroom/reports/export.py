@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from grader.classroom.feedback import page_path
 from grader.classroom.folder import Course
 from grader.classroom.lms.tables import Table, as_text
-from grader.classroom.overview import Entry
+from grader.classroom.records.standing import Placing
+from grader.classroom.reports.feedback import page_path
 from grader.errors import UserError
 
 HEADINGS = "student name email lesson score max_score raw_score late_penalty late status".split()  # noqa: SIM905
 
 
-def plain_table(entries: Iterable[Entry]) -> Table:
+def plain_table(entries: Iterable[Placing]) -> Table:
     table = Table([HEADINGS])
     for entry in entries:
         score = raw = penalty = ""
@@ -24,7 +24,7 @@ def plain_table(entries: Iterable[Entry]) -> Table:
     return table
 
 
-def feedback_files(course: Course, lessons: dict[str, list[Entry]]) -> dict[str, bytes]:
+def feedback_files(course: Course, lessons: dict[str, list[Placing]]) -> dict[str, bytes]:
     """Each page under the name by which its LMS knows whose it is."""
     files = {}
     for lesson, entries in lessons.items():

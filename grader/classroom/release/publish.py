@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grader.classroom.folder import Course
-from grader.classroom.matching import is_answer
+from grader.classroom.repair.matching import is_answer
 from grader.classroom.template import Template, load_template
 from grader.course import CONFIG, SHIPPED, SOLUTIONS, notebook_in
 from grader.errors import UserError, unknown

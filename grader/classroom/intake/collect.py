@@ -8,19 +8,19 @@ from itertools import count
 from pathlib import Path
 
 from grader.classroom.folder import Course
-from grader.classroom.lms import students
-from grader.classroom.lms.archive import Entry, open_download, unzipped
-from grader.classroom.lms.downloads import CANVAS, PLAIN, Sender, Upload, read_download
-from grader.classroom.lms.identity import Identities
-from grader.classroom.lms.register import Receipt, Register
-from grader.classroom.lms.roster import Person
-from grader.classroom.submission import (
+from grader.classroom.intake import students
+from grader.classroom.intake.archive import DownloadedFile, open_download, unzipped
+from grader.classroom.intake.downloads import CANVAS, PLAIN, Sender, Upload, read_download
+from grader.classroom.intake.identity import Identities
+from grader.classroom.intake.roster import Person
+from grader.classroom.intake.submission import (
     EXCHANGE_FILES,
     TIMESTAMP,
     Submission,
     is_notebook,
     require_within_limits,
 )
+from grader.classroom.records.register import Receipt, Register
 from grader.errors import UserError
 
 
@@ -99,12 +99,12 @@ def _attempts(uploads: list[Upload]) -> list[list[Upload]]:
 
 
 def _contents(attempt: list[Upload]) -> Submission:
-    def check(entries: list[Entry]) -> list[Entry]:
+    def check(entries: list[DownloadedFile]) -> list[DownloadedFile]:
         require_within_limits(len(entries), sum(entry.size for entry in entries))
         return entries
 
     files: dict[str, bytes] = {}
-    entries: list[Entry] = []
+    entries: list[DownloadedFile] = []
     for entry in check([upload.file for upload in attempt]):
         if entry.name == TIMESTAMP and attempt[0].sender.system == PLAIN:
             files[TIMESTAMP] = entry.read()

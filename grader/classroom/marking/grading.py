@@ -12,14 +12,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from grader.classroom import results
-from grader.classroom.feedback import refresh_feedback, write_feedback
 from grader.classroom.folder import Course, seed_for
-from grader.classroom.gradebook import Recorder, Standing, standings
-from grader.classroom.marking import Attempt, Marker
-from grader.classroom.repair import Repaired
-from grader.classroom.running.runner import Result, Runner
-from grader.classroom.submission import EXCHANGE_FILES, Submission
+from grader.classroom.intake.submission import EXCHANGE_FILES, Submission
+from grader.classroom.marking.marker import Attempt, Marker
+from grader.classroom.records import results
+from grader.classroom.records.gradebook import Recorder, Standing, standings
+from grader.classroom.repair.rebuild import Repaired
+from grader.classroom.reports.feedback import refresh_feedback, write_feedback
+from grader.classroom.running.runner import JobRunner, RunLog
 from grader.classroom.template import load_template
 from grader.course import CONFIG, notebook_in
 from grader.errors import UserError
@@ -54,12 +54,12 @@ class _Started:
 
 @cache
 def _grader_fingerprint() -> bytes:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    sources = sorted(Path(__file__).parents[2].rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
 class LessonGrading:
-    def __init__(self, course: Course, lesson: str, runner: Runner) -> None:
+    def __init__(self, course: Course, lesson: str, runner: JobRunner) -> None:
         self.course, self.lesson, self.runner = course, lesson, runner
         self.summary = Summary()
         self._secret = course.secret()
@@ -115,7 +115,7 @@ class LessonGrading:
                 self.summary.count(student, recorded[student])
         return changed
 
-    def _holds(self, student: str, result: results.Result) -> bool:
+    def _holds(self, student: str, result: results.Marking) -> bool:
         try:
             fingerprint = (
                 Submission.read(self._folder(student)).fingerprint(),
@@ -131,8 +131,8 @@ class LessonGrading:
 
     def _runs(
         self, students: list[str], marker: Marker, pool: ThreadPoolExecutor, most_waiting: int
-    ) -> Iterator[tuple[_Started, Future[list[Result]]]]:
-        running: dict[Future[list[Result]], _Started] = {}
+    ) -> Iterator[tuple[_Started, Future[list[RunLog]]]]:
+        running: dict[Future[list[RunLog]], _Started] = {}
         for number, student in enumerate(students, 1):
             try:
                 submission = Submission.read(self._folder(student))
@@ -147,7 +147,7 @@ class LessonGrading:
                     yield running.pop(run), run
 
     def _finish(
-        self, started: _Started, run: Future[list[Result]], marker: Marker, recorder: Recorder
+        self, started: _Started, run: Future[list[RunLog]], marker: Marker, recorder: Recorder
     ) -> None:
         course, lesson, student = self.course, self.lesson, started.student
         marked = marker.judge(started.repaired, started.attempts, run.result())

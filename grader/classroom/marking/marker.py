@@ -13,13 +13,13 @@ from grader.checking.judge import judge
 from grader.checking.observe import Record
 from grader.checking.quiz import Quiz
 from grader.checking.verdict import Status, Verdict
-from grader.classroom.matching import is_answer, name_of
-from grader.classroom.plan import steps_for
-from grader.classroom.repair import OWN, Repaired
-from grader.classroom.results import Finding, Mark, Work
+from grader.classroom.marking.plan import steps_for
+from grader.classroom.marking.scoring import error_output, score_of, settle
+from grader.classroom.records.results import CellMark, Finding, Work
+from grader.classroom.repair.matching import is_answer, name_of
+from grader.classroom.repair.rebuild import OWN, Repaired
 from grader.classroom.running.job import Job, Ran
-from grader.classroom.running.runner import Result, Runner
-from grader.classroom.scoring import error_output, score_of, settle
+from grader.classroom.running.runner import JobRunner, RunLog
 from grader.classroom.template import Template
 from grader.exercises import find_task
 from grader.notebooks import Cell, Notebook, checked_ids, course_answer, grading, is_test
@@ -38,7 +38,7 @@ class Attempt:
 @dataclass(frozen=True)
 class Marked:
     notebook: Notebook  # as nbgrader keeps it under autograded/
-    marks: list[Mark]
+    marks: list[CellMark]
     notes: list[str]
 
 
@@ -48,7 +48,7 @@ class Marker:
     def __init__(
         self,
         template: Template,
-        runner: Runner,
+        runner: JobRunner,
         seed_for: Callable[[str], int],
         *,
         hold_back: bool = False,
@@ -76,10 +76,10 @@ class Marker:
         jobs = (Job(template.lesson, planned, self._seeds, files) for planned in steps)
         return [Attempt(cells, job) for cells, job in zip(passes, jobs, strict=True)]
 
-    def run(self, attempts: list[Attempt]) -> list[Result]:
+    def run(self, attempts: list[Attempt]) -> list[RunLog]:
         return [self.runner.run(attempt.job) for attempt in attempts]
 
-    def judge(self, repaired: Repaired, attempts: list[Attempt], ran: list[Result]) -> Marked:
+    def judge(self, repaired: Repaired, attempts: list[Attempt], ran: list[RunLog]) -> Marked:
         passes = [self._executed(*pair) for pair in zip(attempts, ran, strict=True)]
         cells, marks, section = [], [], ""
         work: list[Work] = []
@@ -93,7 +93,7 @@ class Marker:
                 work.append(_work(visible))
             if grading(cell).get("grade") or grading(cell).get("task"):
                 marks.append(
-                    Mark(
+                    CellMark(
                         name=name_of(cell),
                         section=section,
                         points=float(grading(cell)["points"]),
@@ -117,7 +117,7 @@ class Marker:
         metadata = {**cell["metadata"], "nbgrader": {**grading(cell), "checksum": checksum}}
         return {**cell, "source": source, "metadata": metadata}
 
-    def _executed(self, attempt: Attempt, result: Result) -> list[tuple[Cell, list[Finding]]]:
+    def _executed(self, attempt: Attempt, result: RunLog) -> list[tuple[Cell, list[Finding]]]:
         executed: list[tuple[Cell, list[Finding]]] = [(cell, []) for cell in attempt.cells]
         for count, (step, ran) in enumerate(zip(attempt.job.steps, result[0], strict=True), 1):
             if ran is None:

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain, count
 
-from grader.classroom.lms.downloads import BRIGHTSPACE, CANVAS, MOODLE, Sender
-from grader.classroom.lms.register import Register
-from grader.classroom.lms.roster import Person, id_problem, name_key
+from grader.classroom.intake.downloads import BRIGHTSPACE, CANVAS, MOODLE, Sender
+from grader.classroom.intake.roster import Person, id_problem, name_key
+from grader.classroom.records.register import Register
 from grader.errors import UserError
 
 # Moodle's numbers change with the assignment, and what Brightspace's mean is not published.

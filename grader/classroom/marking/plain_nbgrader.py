@@ -8,8 +8,8 @@ from nbgrader import preprocessors
 from nbgrader.converters import Autograde, GenerateFeedback
 from nbgrader.coursedir import CourseDirectory
 
-from grader.classroom.repair import repair
-from grader.classroom.scoring import error_output, settle
+from grader.classroom.marking.scoring import error_output, settle
+from grader.classroom.repair.rebuild import repair
 from grader.notebooks import is_test, read_notebook
 
 

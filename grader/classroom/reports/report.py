@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
-from grader.classroom.overview import Entry
-from grader.classroom.pages import render
+from grader.classroom.records.standing import Placing
+from grader.classroom.reports.pages import render
 
 _BANDS = 10
 
@@ -29,7 +29,7 @@ class MistakeRow:
 
 
 class LessonReport:
-    def __init__(self, lesson: str, entries: list[Entry]) -> None:
+    def __init__(self, lesson: str, entries: list[Placing]) -> None:
         self.lesson = lesson
         self.points = max((entry.points for entry in entries), default=0)
         self.handed_in = sum(entry.handed_in for entry in entries)
@@ -48,7 +48,7 @@ class LessonReport:
             if not entry.stale and not (entry.result and entry.result["problem"]):
                 self._count(entry)
 
-    def _count(self, entry: Entry) -> None:
+    def _count(self, entry: Placing) -> None:
         if entry.standing is None or all(s is None for s in entry.standing.scores.values()):
             return
         self.marks.append(entry.standing.raw)
@@ -88,9 +88,9 @@ class LessonReport:
         return [(label, counts[band]) for band, label in enumerate([*labels, "full marks"])][::-1]
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: Placing) -> str:
     return f"{entry.name} ({entry.student})" if entry.name else entry.student
 
 
-def report_page(lessons: dict[str, list[Entry]]) -> str:
+def report_page(lessons: dict[str, list[Placing]]) -> str:
     return render("report", lessons=[LessonReport(*pair) for pair in lessons.items()])

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from grader.checking.cases import PUBLIC_SEED
-from grader.classroom.marking import Marked, Marker
-from grader.classroom.matching import Matching, name_of
-from grader.classroom.repair import repair
-from grader.classroom.running.runner import Runner
-from grader.classroom.submission import Submission
+from grader.classroom.intake.submission import Submission
+from grader.classroom.marking.marker import Marked, Marker
+from grader.classroom.repair.matching import CellMatching, name_of
+from grader.classroom.repair.rebuild import repair
+from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Template
 from grader.course import STARTERS, lessons_in, notebook_in
 from grader.errors import UserError
@@ -15,7 +15,7 @@ from grader.notebooks import Notebook, grading, read_notebook, stamp_of
 from grader.workspace import RELEASED_STARTER
 
 
-def rehearse(path: Path, runner: Runner) -> Marked:
+def rehearse(path: Path, runner: JobRunner) -> Marked:
     notebook = read_notebook(path)
     try:
         starter = _starter_for(path, notebook)
@@ -43,7 +43,7 @@ def _starter_for(path: Path, notebook: Notebook) -> Notebook:
         return read_notebook(released)
     starters = [read_notebook(notebook_in(STARTERS, lesson)) for lesson in lessons_in(STARTERS)]
     if not stamp:
-        return max(starters, key=lambda s: Matching(s["cells"], notebook["cells"]).recognised)
+        return max(starters, key=lambda s: CellMatching(s["cells"], notebook["cells"]).recognised)
     if same := [starter for starter in starters if stamp_of(starter) == stamp]:
         return same[0]
     # Of a copied cell, the lesson has only one.

@@ -11,7 +11,7 @@ from grader.classroom.template import Template
 
 PRIVATE = "private"
 _HERE = Path(__file__).parent
-_PACKAGE = _HERE.parents[1]
+_PACKAGE = _HERE.parents[2]
 
 
 def autograder_files(template: Template, secret: bytes) -> dict[str, bytes]:

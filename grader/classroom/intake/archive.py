@@ -20,7 +20,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runtim
 
 
 @dataclass(frozen=True)
-class Entry:
+class DownloadedFile:
     parts: tuple[str, ...]
     size: int
     read: Callable[[], bytes]
@@ -29,12 +29,12 @@ class Entry:
     def name(self) -> str:
         return "/".join(self.parts)
 
-    def renamed(self, *parts: str) -> "Entry":
-        return Entry(tuple(filter(None, parts)), self.size, self.read)
+    def renamed(self, *parts: str) -> "DownloadedFile":
+        return DownloadedFile(tuple(filter(None, parts)), self.size, self.read)
 
 
 @contextmanager
-def open_download(path: Path) -> Iterator[list[Entry]]:
+def open_download(path: Path) -> Iterator[list[DownloadedFile]]:
     if path.is_dir():
         yield _within_limits(path, _in_folder(path))
         return
@@ -56,7 +56,7 @@ def open_download(path: Path) -> Iterator[list[Entry]]:
         yield _within_limits(path, iter(entries))
 
 
-def unzipped(entry: Entry) -> list[Entry]:
+def unzipped(entry: DownloadedFile) -> list[DownloadedFile]:
     """The files in a zip that a student handed in."""
     try:
         return list(_in_zip(zipfile.ZipFile(io.BytesIO(entry.read()))))
@@ -64,7 +64,7 @@ def unzipped(entry: Entry) -> list[Entry]:
         raise UserError(f"{entry.parts[-1]} is not a zip that can be read") from None
 
 
-def _within_limits(path: Path, entries: Iterator[Entry]) -> list[Entry]:
+def _within_limits(path: Path, entries: Iterator[DownloadedFile]) -> list[DownloadedFile]:
     kept, size = [], 0
     for entry in entries:
         kept.append(entry)
@@ -81,7 +81,7 @@ def _parts(name: str) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("", "."))
 
 
-def _in_zip(archive: zipfile.ZipFile) -> Iterator[Entry]:
+def _in_zip(archive: zipfile.ZipFile) -> Iterator[DownloadedFile]:
     def read(member: zipfile.ZipInfo) -> bytes:
         try:
             with archive.open(member) as file:
@@ -98,10 +98,10 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[Entry]:
         ):
             raise UserError(f"the path {member.filename!r} leads outside its folder")
         if parts and not member.is_dir() and not any(map(is_clutter, parts)):
-            yield Entry(parts, member.file_size, partial(read, member))
+            yield DownloadedFile(parts, member.file_size, partial(read, member))
 
 
-def _in_folder(folder: Path, above: tuple[str, ...] = ()) -> Iterator[Entry]:
+def _in_folder(folder: Path, above: tuple[str, ...] = ()) -> Iterator[DownloadedFile]:
     def refuse(name: str) -> bytes:
         raise UserError(f"{name} is a link or a device, and only plain files are read")
 
@@ -110,8 +110,8 @@ def _in_folder(folder: Path, above: tuple[str, ...] = ()) -> Iterator[Entry]:
         if is_clutter(path.name):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
-            yield Entry(parts, 0, partial(refuse, path.name))
+            yield DownloadedFile(parts, 0, partial(refuse, path.name))
         elif path.is_dir():
             yield from _in_folder(path, parts)
         else:
-            yield Entry(parts, path.stat().st_size, path.read_bytes)
+            yield DownloadedFile(parts, path.stat().st_size, path.read_bytes)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from grader.classroom.cell_code import bound_names, unfenced
-from grader.classroom.matching import (
-    Matching,
+from grader.classroom.repair.cell_code import bound_names, unfenced
+from grader.classroom.repair.matching import (
+    CellMatching,
     answers,
     is_answer,
     is_unchanged,
@@ -27,11 +27,11 @@ class Repaired:
     notes: list[str] = field(default_factory=list)
 
 
-def match(starter: Notebook, handed_in: Notebook) -> Matching:
+def match(starter: Notebook, handed_in: Notebook) -> CellMatching:
     """Raises UserError if the notebook is not this lesson."""
     if len(handed_in["cells"]) > MOST_CELLS:
         raise UserError(f"it has more than the limit of {MOST_CELLS} cells")
-    matching = Matching(starter["cells"], handed_in["cells"])
+    matching = CellMatching(starter["cells"], handed_in["cells"])
     wanted, found = (stamp_of(notebook).get("lesson") for notebook in (starter, handed_in))
     graded = sum(1 for cell in starter["cells"] if grading(cell))
     if found not in (None, wanted) and matching.recognised < graded / 2:
@@ -74,7 +74,7 @@ def _clean(kind: str, source: str, name: str, metadata: Any, holder: Cell) -> Ce
 
 
 class _Rebuilding:
-    def __init__(self, matching: Matching) -> None:
+    def __init__(self, matching: CellMatching) -> None:
         self.matching = matching
         self.handed_in = matching.handed_in
         self.repairs: dict[str, list[str]] = defaultdict(list)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
-from grader.classroom.lms.archive import Entry
-from grader.classroom.submission import is_notebook
+from grader.classroom.intake.archive import DownloadedFile
+from grader.classroom.intake.submission import is_notebook
 
 CANVAS, MOODLE, BLACKBOARD, BRIGHTSPACE = "Canvas", "Moodle", "Blackboard", "Brightspace"
 PLAIN = "a plain folder"
@@ -26,14 +26,14 @@ class Sender:
 @dataclass(frozen=True)
 class Upload:
     sender: Sender
-    file: Entry  # under the name that the student gave it
+    file: DownloadedFile  # under the name that the student gave it
     order: int = 0  # higher is later; 0 where the download does not say
     time: datetime | None = None
     late: bool = False
     reply_prefix: str = ""  # begins the name of a feedback file that the system can return
 
 
-def _moodle(entry: Entry) -> Upload | None:
+def _moodle(entry: DownloadedFile) -> Upload | None:
     first = entry.parts[0]
     if not (found := re.fullmatch(r"(.+?)_(\d+)_assignsubmission_[a-z]+(?:_(.*))?", first)):
         return None
@@ -43,7 +43,7 @@ def _moodle(entry: Entry) -> Upload | None:
     return Upload(Sender(MOODLE, number, name), file, reply_prefix=prefix)
 
 
-def _blackboard(entry: Entry) -> Upload | None:
+def _blackboard(entry: DownloadedFile) -> Upload | None:
     pattern = r"(.+?)_attempt_(\d{4}(?:-\d\d){5})(?:_(.+)|\.txt)"
     if not (found := re.fullmatch(pattern, entry.parts[0])):
         return None
@@ -53,7 +53,7 @@ def _blackboard(entry: Entry) -> Upload | None:
     return _timed(Upload(Sender(BLACKBOARD, found[1]), file), time)
 
 
-def _brightspace(entry: Entry) -> Upload | None:
+def _brightspace(entry: DownloadedFile) -> Upload | None:
     when = r"([A-Z][a-z]{2})[a-z]* (\d+), (\d{4}) (\d{1,2}?)[_:]?(\d\d)\s([AP]M)"
     if not (found := re.fullmatch(rf"(\d+)-\d+ - (.+?) - {when}(?: - (.+))?", entry.parts[0])):
         return None
@@ -64,7 +64,7 @@ def _brightspace(entry: Entry) -> Upload | None:
     return _timed(Upload(Sender(BRIGHTSPACE, number, name), file, reply_prefix=prefix), time)
 
 
-def _canvas(entry: Entry) -> Upload | None:
+def _canvas(entry: DownloadedFile) -> Upload | None:
     anonymous = r"(?P<late>LATE_)?(?P<name>)(?P<user>anon_[A-Za-z0-9]+)"
     named = r"(?:(?P<name>.*?)_)??(?P<late>LATE_)?(?P<user>\d+)"
     for who in (anonymous, named):
@@ -83,7 +83,7 @@ def _timed(upload: Upload, time: datetime) -> Upload:
     return replace(upload, time=time, order=int(f"{time:%Y%m%d%H%M%S}"))
 
 
-_READERS: tuple[Callable[[Entry], Upload | None], ...] = (
+_READERS: tuple[Callable[[DownloadedFile], Upload | None], ...] = (
     _moodle,
     _blackboard,
     _brightspace,
@@ -91,7 +91,7 @@ _READERS: tuple[Callable[[Entry], Upload | None], ...] = (
 )
 
 
-def _from_lms(entry: Entry) -> Upload | None:
+def _from_lms(entry: DownloadedFile) -> Upload | None:
     try:
         upload = next(filter(None, (read(entry) for read in _READERS)), None)
     except ValueError:  # no such date
@@ -99,7 +99,7 @@ def _from_lms(entry: Entry) -> Upload | None:
     return upload if upload and upload.file.parts else None
 
 
-def _from_plain(entry: Entry, lesson: str) -> Upload | None:
+def _from_plain(entry: DownloadedFile, lesson: str) -> Upload | None:
     """STUDENT/..., STUDENT.ipynb, STUDENT.zip, or either with the lesson's name added."""
     first, *rest = entry.parts
     if rest:
@@ -120,7 +120,7 @@ def _lessons_beside(parts: list[str], lesson: str) -> list[str]:
     return [part for part in parts[:-1] if re.fullmatch(r"\d\d_\w+", part) and part != lesson]
 
 
-def _unwrapped(entries: list[Entry], lesson: str) -> list[Entry]:
+def _unwrapped(entries: list[DownloadedFile], lesson: str) -> list[DownloadedFile]:
     """Without the folders that enclose the whole download."""
     while entries and all(len(e.parts) > 1 and e.parts[0] == entries[0].parts[0] for e in entries):
         inner = [entry.renamed(*entry.parts[1:]) for entry in entries]
@@ -151,7 +151,7 @@ def _name_blackboard_users(uploads: list[Upload]) -> list[Upload]:
 
 
 def read_download(
-    entries: list[Entry], lesson: str
+    entries: list[DownloadedFile], lesson: str
 ) -> tuple[dict[Sender, list[Upload]], list[str]]:
     """Each sender's uploads, and the names of the files that belong to no one."""
     entries = _unwrapped(entries, lesson)

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable, Iterator
 
-from grader.classroom.lms.downloads import CANVAS, MOODLE
-from grader.classroom.lms.register import Register
-from grader.classroom.lms.roster import is_canvas, is_moodle, moodle_person, name_key
+from grader.classroom.intake.downloads import CANVAS, MOODLE
+from grader.classroom.intake.roster import is_canvas, is_moodle, moodle_person, name_key
 from grader.classroom.lms.tables import Table, cell, read_number
-from grader.classroom.overview import Entry
+from grader.classroom.records.register import Register
+from grader.classroom.records.standing import Placing
 from grader.errors import UserError, unknown
 
 _WhoIs = Callable[[list[str]], str | None]
 
 
 def fill(
-    table: Table, lessons: dict[str, list[Entry]], register: Register, heading: str | None
+    table: Table, lessons: dict[str, list[Placing]], register: Register, heading: str | None
 ) -> Iterator[str]:
     """Yields what the instructor should know. Those who are left out begin with "Unmatched"."""
     if len(lessons) > 1 and (heading or not is_canvas(table)):
@@ -48,7 +48,7 @@ def _fill_column(
     column: int,
     top: float | None,
     who_is: _WhoIs,
-    entries: list[Entry],
+    entries: list[Placing],
 ) -> Iterator[str]:
     handed_in = {entry.student: entry for entry in entries if entry.handed_in}
     points = max((entry.points for entry in entries), default=0)
@@ -124,7 +124,7 @@ def _moodle_column(table: Table) -> int:
     raise UserError(f"Give --column with the grade's heading, one of: {', '.join(table.headings)}.")
 
 
-def _canvas_matcher(table: Table, entries: list[Entry], register: Register) -> _WhoIs:
+def _canvas_matcher(table: Table, entries: list[Placing], register: Register) -> _WhoIs:
     by_lms_id = {entry.lms_id: entry.student for entry in entries if entry.lms_id}
     by_login = {e.email.casefold(): e.student for e in entries if e.email}
     by_login |= {entry.student.casefold(): entry.student for entry in entries}
@@ -138,7 +138,7 @@ def _canvas_matcher(table: Table, entries: list[Entry], register: Register) -> _
     return who_is
 
 
-def _moodle_matcher(entries: list[Entry]) -> _WhoIs:
+def _moodle_matcher(entries: list[Placing]) -> _WhoIs:
     receipts = {
         e.student: e.receipt for e in entries if e.receipt and e.receipt["system"] == MOODLE
     }

@@ -30,7 +30,7 @@ class Work(TypedDict):
     images: list[str]  # PNG, in base64
 
 
-class Mark(TypedDict):
+class CellMark(TypedDict):
     name: str
     section: str
     points: float
@@ -40,18 +40,20 @@ class Mark(TypedDict):
     work: list[Work]
 
 
-class Result(TypedDict):
+class Marking(TypedDict):
     format: int
     of_submission: str  # fingerprints of everything that the marks depend on
     of_lesson: str
     problem: str  # why there is no mark, if there is none
     notes: list[str]
-    marks: list[Mark]
+    marks: list[CellMark]
     feedback_of: str  # a fingerprint of the gradebook's part of the feedback page
 
 
-def new_result(of_submission: str, of_lesson: str, notes: list[str], marks: list[Mark]) -> Result:
-    return Result(
+def new_result(
+    of_submission: str, of_lesson: str, notes: list[str], marks: list[CellMark]
+) -> Marking:
+    return Marking(
         format=FORMAT,
         of_submission=of_submission,
         of_lesson=of_lesson,
@@ -62,7 +64,7 @@ def new_result(of_submission: str, of_lesson: str, notes: list[str], marks: list
     )
 
 
-def no_mark(problem: str) -> Result:
+def no_mark(problem: str) -> Marking:
     return {**new_result("", "", [], []), "problem": problem}
 
 
@@ -70,14 +72,14 @@ def _path(records: Path, lesson: str, student: str) -> Path:
     return records / "results" / lesson / f"{student}.json"
 
 
-def load_result(records: Path, lesson: str, student: str) -> Result | None:
+def load_result(records: Path, lesson: str, student: str) -> Marking | None:
     """None means that the submission must be marked again, which makes a new one."""
     try:
-        result: Result = json.loads(_path(records, lesson, student).read_bytes())
+        result: Marking = json.loads(_path(records, lesson, student).read_bytes())
     except (FileNotFoundError, ValueError):
         return None
     return result if result.get("format") == FORMAT else None
 
 
-def save_result(records: Path, lesson: str, student: str, result: Result) -> None:
+def save_result(records: Path, lesson: str, student: str, result: Marking) -> None:
     write_whole(_path(records, lesson, student), json.dumps(result))

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from nbgrader.utils import parse_utc
 
-from grader.classroom.repair import Repaired, repair
+from grader.classroom.repair.rebuild import Repaired, repair
 from grader.classroom.template import Template
 from grader.errors import UserError
 from grader.files import is_clutter

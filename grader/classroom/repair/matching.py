@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from grader.classroom.cell_code import bound_names, unfenced
+from grader.classroom.repair.cell_code import bound_names, unfenced
 from grader.notebook_hooks import script_marker
 from grader.notebooks import Cell, checked_ids, grading, is_test
 
@@ -34,7 +34,7 @@ def is_unchanged(cell: Cell, original: Cell) -> bool:
     return cell["source"].split() == original["source"].split()
 
 
-class Matching:
+class CellMatching:
     """`copies[n]` lists the student's cells that stand for the lesson's cell n, by position."""
 
     def __init__(self, lesson: list[Cell], handed_in: list[Cell]) -> None:

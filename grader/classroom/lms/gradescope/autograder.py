@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from grader.classroom.folder import seed_for
-from grader.classroom.gradescope.bundle import PRIVATE, read_bundle
-from grader.classroom.marking import Marked, Marker
-from grader.classroom.results import Mark
+from grader.classroom.intake.submission import Submission
+from grader.classroom.lms.gradescope.bundle import PRIVATE, read_bundle
+from grader.classroom.marking.marker import Marked, Marker
+from grader.classroom.records.results import CellMark
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher
-from grader.classroom.running.limits import Limits
-from grader.classroom.running.runner import Runner
-from grader.classroom.submission import Submission
+from grader.classroom.running.limits import RunLimits
+from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Template
 from grader.errors import UserError
 from grader.files import write_whole
@@ -24,7 +24,7 @@ from grader.notebooks import tags
 
 _UNUSED_USER_ID = 64123
 # Two passes must fit in Gradescope's ten minutes, past which it gives 0.
-_LIMITS = Limits(notebook_seconds=200)
+_LIMITS = RunLimits(notebook_seconds=200)
 
 
 def confinement_for(root: Path) -> Confinement:
@@ -41,7 +41,7 @@ def confinement_for(root: Path) -> Confinement:
     return Confinement(sandbox=False, user=_UNUSED_USER_ID)
 
 
-def _test(mark: Mark, withheld: bool) -> dict[str, Any]:
+def _test(mark: CellMark, withheld: bool) -> dict[str, Any]:
     printed = [work["output"] for work in mark["work"] if work["output"]]
     hidden = ["These points also depend on hidden tests."] if mark["hidden"] else []
     return {
@@ -72,7 +72,7 @@ def main(root: Path) -> None:
     (root / "results").mkdir(exist_ok=True)
     template, secret = read_bundle(root / "source")
     with new_launcher() as launcher:
-        runner = Runner(launcher, confinement_for(root), _LIMITS)
+        runner = JobRunner(launcher, confinement_for(root), _LIMITS)
         try:
             submission = Submission.read(root / "submission")
             repaired = submission.repaired(template)

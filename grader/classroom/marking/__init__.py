@@ -1,0 +1,1 @@
+"""Runs repaired notebooks, and judges what they did."""

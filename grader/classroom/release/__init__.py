@@ -1,0 +1,1 @@
+"""From the instructor's solutions to what students are given."""
