@@ -20,14 +20,18 @@ def write_whole(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_zip(path: Path, files: dict[str, bytes]) -> None:
+def zipped(files: dict[str, bytes]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in files.items():
             member = zipfile.ZipInfo(name, time.localtime()[:6])
             member.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
             archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
-    write_whole(path, packed.getvalue())
+    return packed.getvalue()
+
+
+def write_zip(path: Path, files: dict[str, bytes]) -> None:
+    write_whole(path, zipped(files))
 
 
 def unused_name(folder: Path, like: Path) -> Path:

@@ -37,7 +37,12 @@ def script_source(exercise_id: str) -> str | None:
     places = {place for place, source in _recent_cells if place and marker in source}
     marked = [source for place, source in _recent_cells if place in places or marker in source]
     printing = [s for _, s in _recent_cells if "print" in s and not _GRADER_CALL.search(s)]
-    return next(reversed(marked or printing), None)
+    return next(map(without_cell_magic, reversed(marked or printing)), None)
+
+
+def without_cell_magic(source: str) -> str:
+    """Without a first line such as `%%time`, which runs the rest as the notebook's own code."""
+    return re.sub(r"\A(\s*(#.*\n)*)%%(time|capture|prun)\b.*", r"\1", source)
 
 
 def _show_stub(

@@ -17,15 +17,14 @@ Notebook = dict[str, Any]
 
 STAMP = "mindthepad"
 HOLD_BACK = "grader.hold_back()"  # a line that a release for credit adds to the first code cell
-CHECK_CALL = re.compile(
-    r"""^(?P<indent>[ \t]*)(?:grader\.)?check(?=\(\s*["'](?P<id>\w+)["'])""", re.MULTILINE
-)
+_PLAIN_CHECK = re.compile(r"""^(?:grader\.)?check\(\s*["']([\w-]+)["']""", re.MULTILINE)
 MOST_NOTEBOOK_BYTES = 50_000_000
 
 
 def parse_notebook(content: bytes) -> Notebook:
     """Every cell comes back with a type, a source as one string, and metadata."""
-    if not content.strip():
+    _require_within_limit(len(content))
+    if not content or content.isspace():
         raise UserError("it is empty")
     try:
         notebook = json.loads(content)
@@ -54,9 +53,13 @@ def read_notebook(path: Path) -> Notebook:
 def read_limited(path: Path) -> bytes:
     if not path.is_file():
         raise UserError("there is no such file")
-    if path.stat().st_size > MOST_NOTEBOOK_BYTES:
-        raise UserError(f"it is larger than the limit of {MOST_NOTEBOOK_BYTES // 10**6} MB")
+    _require_within_limit(path.stat().st_size)
     return path.read_bytes()
+
+
+def _require_within_limit(size: int) -> None:
+    if size > MOST_NOTEBOOK_BYTES:
+        raise UserError(f"it is larger than the limit of {MOST_NOTEBOOK_BYTES // 10**6} MB")
 
 
 def notebook_text(notebook: Notebook) -> str:
@@ -82,14 +85,32 @@ def tags(cell: Cell) -> list[str]:
     return found if isinstance(found, list) else []
 
 
+def name_of(cell: Cell) -> str:
+    return str(grading(cell).get("grade_id") or cell.get("id") or "")
+
+
+def is_answer(cell: Cell) -> bool:
+    return bool(grading(cell).get("solution"))
+
+
+def is_graded(cell: Cell) -> bool:
+    """It carries points."""
+    return bool(grading(cell).get("grade") or grading(cell).get("task"))
+
+
 def is_test(cell: Cell) -> bool:
-    """Marked by running it, as opposed to by a person."""
-    return bool(grading(cell).get("grade")) and not grading(cell).get("solution")
+    """Marked by running it."""
+    return bool(grading(cell).get("grade")) and not is_answer(cell) and cell["cell_type"] == "code"
+
+
+def is_manual(cell: Cell) -> bool:
+    """Marked by a person."""
+    return is_graded(cell) and not is_test(cell)
 
 
 def checked_ids(cell: Cell) -> list[str]:
-    """The exercises whose checks the cell always calls."""
-    return [call["id"] for call in CHECK_CALL.finditer(cell["source"]) if not call["indent"]]
+    """The exercises whose checks the cell plainly calls. Marking runs the cell to find them all."""
+    return _PLAIN_CHECK.findall(cell["source"])
 
 
 def shows_pass(cell: Cell, exercise_id: str, signs: str = "✓") -> bool:

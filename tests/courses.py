@@ -2,9 +2,11 @@
 
 import contextlib
 import copy
+import csv
 import io
 import itertools
 import json
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -86,6 +88,13 @@ class Paper:
 
     def prepend(self, cell_id, source):
         return self.write(cell_id, f"{source}\n{self[cell_id]['source']}")
+
+    def showing_pass(self, exercise):
+        """With the output that a passing check leaves in the saved file."""
+        data = {"text/plain": f"✓ {exercise}: right on all 10 cases."}
+        shown = {"output_type": "display_data", "data": data, "metadata": {}}
+        self[f"{exercise}-check"]["outputs"] = [shown]
+        return self
 
     def delete(self, *cell_ids):
         for cell_id in cell_ids:
@@ -198,6 +207,66 @@ def lost(course, student, lesson=LESSON):
     with gradebook(course) as book:
         grades = book.find_submission_notebook(lesson, lesson, student).grades
         return sorted(grade.name for grade in grades if grade.score < grade.max_score)
+
+
+def exported(course, lesson=LESSON):
+    """Each student's mark in the grade file, or None where it is blank."""
+    assert run(course, "export", lesson).status < 2
+    with (course / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return {
+        row["student"].lstrip("'"): float(row["score"]) if row["score"] else None for row in rows
+    }
+
+
+def offered(course, student, command):
+    """The commands of that name that `status` lists under the student, as arguments."""
+    lines = run(course, "status").said.splitlines()
+    start = next(n for n, line in enumerate(lines) if line.startswith(f"  {student}"))
+    own = itertools.takewhile(lambda line: line.startswith(("   ", f"  {student}")), lines[start:])
+    commands = (shlex.split(line, comments=True)[1:] for line in own if line.startswith("   "))
+    return [arguments for arguments in commands if arguments[0] == command]
+
+
+def collect(course, files, *options, lesson="02", unpacked=False):
+    download = course.parent / f"download{next(_NUMBERS)}"
+    if unpacked:
+        for name, content in files.items():
+            (download / name).parent.mkdir(parents=True, exist_ok=True)
+            (download / name).write_bytes(as_bytes(content))
+    else:
+        download.write_bytes(zipped(files))
+    return run(course, "collect", lesson, download, *options)
+
+
+def roster(course, text, encoding="utf-8"):
+    path = course.parent / "roster.csv"
+    path.write_text(text, encoding)
+    return "--roster", path
+
+
+def configure(course, *lines):
+    with (course / "nbgrader_config.py").open("a") as config:
+        config.writelines(f"{line}\n" for line in lines)
+
+
+@contextlib.contextmanager
+def editing(course, lesson=LESSON):
+    paper = Paper(lesson, course / "solutions")
+    yield paper
+    paper.save(notebook_in(course / "solutions", lesson))
+
+
+def mark_by_hand(course, student, name, score=None, comment=None, lesson=LESSON):
+    """As formgrader saves it."""
+    with gradebook(course) as book:
+        if comment is None or score is not None:
+            grade = book.find_grade(name, lesson, lesson, student)
+            grade.manual_score = score
+            grade.needs_manual_grade = score is None and grade.auto_score is None
+        if comment is not None:
+            book.find_comment(name, lesson, lesson, student).manual_comment = comment
+        book.db.commit()
 
 
 def result_of(course, student, lesson=LESSON):

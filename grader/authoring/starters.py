@@ -12,16 +12,16 @@ from grader.course import CONFIG
 from grader.errors import UserError
 
 
-def load_config(root: Path) -> Config:
-    if not (root / CONFIG).is_file():
-        raise UserError(
-            f"{root} is not a course folder: it has no {CONFIG}. "
-            "Change to your course's folder, or make one with `mindthepad init DIR`."
-        )
+def read_config(folder: Path) -> Config:
     try:
-        config = PyFileConfigLoader(CONFIG, path=str(root)).load_config()
+        return PyFileConfigLoader(CONFIG, path=str(folder)).load_config()
     except Exception as error:
-        raise UserError(f"{root / CONFIG} does not run: {error!r}") from error
+        raise UserError(f"{folder / CONFIG} does not run: {error!r}") from error
+
+
+def load_config(root: Path) -> Config:
+    """That folder's alone, so that the course's own starters are the same for everyone."""
+    config = read_config(root)
     config.CourseDirectory.root = str(root.resolve())
     return config
 
@@ -37,15 +37,18 @@ class _LastError(logging.Handler):
 
 
 def generate(config: Config, lesson: str, *, database: bool = False) -> dict[str, bytes]:
-    """The files that students get, by name. With `database`, the gradebook learns the cells too."""
+    """The starters, by file name. With `database`, the gradebook learns the cells too."""
     config = Config(config)
     log, errors = logging.Logger("generate"), _LastError()
     log.addHandler(errors)
     with tempfile.TemporaryDirectory() as scratch:
-        folders = CourseDirectory(config=config, assignment_id=lesson, release_directory=scratch)
+        chosen = {"assignment_id": lesson, "notebook_id": "*", "release_directory": scratch}
+        config.CourseDirectory = Config({**config.CourseDirectory, **chosen})
+        folders = CourseDirectory(config=config)
         config.SaveCells = Config({**config.SaveCells, "enabled": database})
         try:
-            GenerateAssignment(folders, config=config, log=log, no_database=not database).start()
+            options = {"no_database": not database, "force": True}
+            GenerateAssignment(folders, config=config, log=log, **options).start()
         except NbGraderException as error:
             cause = errors.cause or str(error)
             if "Cannot add or remove cells" in cause:
@@ -54,6 +57,5 @@ def generate(config: Config, lesson: str, *, database: bool = False) -> dict[str
                     "read-only cells. Undo that change. To drop an exercise, give it 0 points."
                 )
             raise UserError(f"nbgrader cannot use {lesson}: {cause}") from None
-        made = Path(scratch, lesson)
-        files = (path for path in made.rglob("*") if path.is_file())
-        return {path.relative_to(made).as_posix(): path.read_bytes() for path in files}
+        made = Path(folders.format_path(scratch, ".", lesson))
+        return {path.name: path.read_bytes() for path in made.glob("*.ipynb")}

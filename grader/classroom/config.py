@@ -1,9 +1,10 @@
 """The nbgrader settings that every course folder takes from the installed package."""
 
+from nbgrader.converters import GenerateFeedback
 from traitlets.config import Config
 
 from grader.authoring.steps import STARTER_STEPS
-from grader.classroom.marking.plain_nbgrader import AUTOGRADE_STEPS, FEEDBACK_STEPS, SANITIZE_STEPS
+from grader.classroom.marking.plain_nbgrader import HideTests, KeepFilesBack, hand_lessons_to_grade
 
 
 def configure(c: Config) -> None:
@@ -15,10 +16,10 @@ def configure(c: Config) -> None:
         "feedback",
         "[0-9][0-9]_*.py",
     ]
-    c.GenerateAssignment.preprocessors = STARTER_STEPS
+    c.GenerateAssignment.preprocessors = [KeepFilesBack, *STARTER_STEPS]
     c.ClearSolutions.text_stub = "*Double-click here to write your answer.*"
-    c.Autograde.sanitize_preprocessors = SANITIZE_STEPS
-    c.Autograde.autograde_preprocessors = AUTOGRADE_STEPS
-    c.GenerateFeedback.preprocessors = FEEDBACK_STEPS
+    c.GenerateFeedback.preprocessors = [HideTests, *GenerateFeedback.preprocessors.default()]
     # A skipped test has no output, which nbgrader takes for a pass.
     c.Execute.skip_cells_with_tag = ""
+    c.MindThePad.grades_lessons = True
+    hand_lessons_to_grade()

@@ -1,46 +1,90 @@
 """An instructor's course folder: nbgrader's own, with our records under .mindthepad/."""
 
+import glob
 import hmac
 import os
+import re
 import secrets
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import filelock
+from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import DatabaseError
+from traitlets.config import Config
 
-from grader.authoring.starters import load_config
-from grader.course import find_lesson, lessons_in
+from grader.authoring.starters import read_config
+from grader.course import CONFIG, find_lesson
 from grader.errors import UserError
 from grader.files import is_clutter, write_whole
 
+_ANY_STUDENT, _ANY_LESSON = "\1", "\2"
+
+
+def _config_for(folder: Path) -> Config:
+    """The system's, the user's and the folder's settings, merged as nbgrader merges them."""
+    config = Config()
+    for place in (*map(Path, reversed(jupyter_config_path())), folder):
+        if (place / CONFIG).is_file():
+            config.merge(read_config(place))
+    named = config.CourseDirectory
+    has_sources = (folder / named.get("source_directory", "source")).is_dir()
+    if not (has_sources or (folder / CONFIG).is_file()):
+        raise UserError(
+            f"{folder} is not a course folder: it has no {CONFIG}. "
+            "Change to your course's folder, or make one with `mindthepad init DIR`."
+        )
+    # A copy of a course must not write to the original, whose path its config may still name.
+    named.root = str((folder if has_sources else folder / named.get("root", "")).resolve())
+    return config
+
 
 class Course:
-    def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
-        self.config = load_config(root)
-        self.settings = settings = CourseDirectory(config=self.config)
-        if settings.directory_structure != CourseDirectory.directory_structure.default():
-            raise UserError("mindthepad needs nbgrader's default `directory_structure`.")
-        self.solutions = self.root / settings.source_directory
-        self.starters = self.root / settings.release_directory
-        self.submitted = self.root / settings.submitted_directory
-        self.autograded = self.root / settings.autograded_directory
-        self.feedback = self.root / settings.feedback_directory
+    def __init__(self, folder: Path) -> None:
+        self.config = _config_for(folder)
+        self.settings = CourseDirectory(config=self.config)
+        self.root = Path(self.settings.root)
         self.records = self.root / ".mindthepad"
-        # nbgrader runs the command `alembic` to make a gradebook.
-        os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.getenv("PATH", "")
-        if settings.groupshared:
-            os.umask(0o007)
+        self.kept = self.root / "kept"
+        self._structure = self.settings.directory_structure
+
+    def _place(self, step: str, student: str, lesson: str) -> Path:
+        names = {"nbgrader_step": step, "student_id": student, "assignment_id": lesson}
+        return self.root / self._structure.format_map(names)
+
+    def source(self, lesson: str) -> Path:
+        return self._place(self.settings.source_directory, ".", lesson)
+
+    def starter(self, lesson: str) -> Path:
+        return self._place(self.settings.release_directory, ".", lesson)
+
+    def submitted(self, student: str, lesson: str) -> Path:
+        return self._place(self.settings.submitted_directory, student, lesson)
+
+    def autograded(self, student: str, lesson: str) -> Path:
+        return self._place(self.settings.autograded_directory, student, lesson)
+
+    def feedback(self, student: str, lesson: str) -> Path:
+        return self._place(self.settings.feedback_directory, student, lesson)
+
+    def other_attempts(self, student: str, lesson: str) -> Path:
+        """Holds a numbered folder for each attempt that is not the one under submitted/."""
+        return self.kept / "submitted" / student / lesson
+
+    def shown(self, path: Path) -> str:
+        """As it is typed in the course's folder."""
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
     @property
     def lessons(self) -> list[str]:
-        return lessons_in(self.solutions)
+        """Every nbgrader assignment, whether it is one of our lessons or other homework."""
+        found = _matches(self.source(_ANY_LESSON), _ANY_LESSON)
+        return [name for name in found if any(self.source(name).glob("*.ipynb"))]
 
     def choose(self, names: Sequence[str]) -> list[str]:
         """The lessons of those names. With no names, every lesson that has submissions."""
@@ -51,22 +95,34 @@ class Course:
     def students(self, lesson: str) -> list[str]:
         """Those with a folder for the lesson under submitted/."""
         excluded = self.settings.student_id_exclude.split(",")
-        names = os.listdir(self.submitted) if self.submitted.is_dir() else []  # noqa: PTH208
-        handed_in = (name for name in names if os.path.lexists(self.submitted / name / lesson))
-        return sorted(name for name in handed_in if name not in excluded)
+        found = _matches(self.submitted(_ANY_STUDENT, lesson), _ANY_STUDENT)
+        return [name for name in found if name not in excluded]
+
+    def no_submissions(self) -> UserError:
+        return UserError(
+            f"There are no submissions in {self.root / self.settings.submitted_directory}."
+        )
 
     def stray_folders(self) -> list[str]:
         """What lies under submitted/ and would otherwise go ungraded in silence."""
-        lessons = set(self.lessons)
-        strays = [p for p in self.submitted.glob("*/*") if p.name not in lessons]
-        strays += [p for p in self.submitted.glob("*") if not p.is_dir()]
-        names = (path.relative_to(self.submitted) for path in strays)
-        return sorted(n.as_posix() for n in names if not any(map(is_clutter, n.parts)))
+        top = self.root / self.settings.submitted_directory
+        known = {self.submitted(s, name) for name in self.lessons for s in self.students(name)}
+        excluded = set(self.settings.student_id_exclude.split(","))
+        strays = [p for p in top.glob("*/*") if p not in known]
+        strays += [p for p in top.glob("*") if not p.is_dir()]
+        names = (path.relative_to(top) for path in strays)
+        return sorted(
+            name.as_posix()
+            for name in names
+            if not any(is_clutter(part) or part in excluded for part in name.parts)
+        )
 
     @contextmanager
     def gradebook(self) -> Iterator[Gradebook]:
         try:
-            with Gradebook(self.settings.db_url, self.settings.course_id) as book:
+            with _own_commands_on_path():  # nbgrader runs `alembic` to make a gradebook
+                book = Gradebook(self.settings.db_url, self.settings.course_id)
+            with book:
                 yield book
         except DatabaseError as error:
             raise UserError(f"The gradebook cannot be used: {error.orig}.") from None
@@ -74,17 +130,18 @@ class Course:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One writer at a time. The system frees the lock if its holder is killed."""
-        self.records.mkdir(exist_ok=True)
-        lock = filelock.FileLock(self.records / "lock", mode=0o660)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            print("Waiting for another mindthepad command in this course.", file=sys.stderr)
-            lock.acquire()
-        try:
+        with ExitStack() as stack:
+            if self.settings.groupshared:
+                stack.callback(os.umask, os.umask(0o007))
+            self.records.mkdir(exist_ok=True)
+            lock = filelock.FileLock(self.records / "lock", mode=0o660)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                print("Waiting for another mindthepad command in this course.", file=sys.stderr)
+                lock.acquire()
+            stack.callback(lock.release)
             yield
-        finally:
-            lock.release()
 
     def secret(self) -> bytes:
         """What the course's private cases are drawn from. Call it while locked."""
@@ -93,6 +150,24 @@ class Course:
             write_whole(path, secrets.token_hex(32))
             path.chmod(0o660 if self.settings.groupshared else 0o600)
         return path.read_bytes()
+
+
+@contextmanager
+def _own_commands_on_path() -> Iterator[None]:
+    before = os.getenv("PATH")
+    os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + (before or os.defpath)
+    try:
+        yield
+    finally:
+        del os.environ["PATH"]
+        os.environ.update({} if before is None else {"PATH": before})
+
+
+def _matches(path: Path, blank: str) -> list[str]:
+    """The names that, put in the blank, make a path that exists."""
+    pattern = re.compile(re.escape(str(path)).replace(re.escape(blank), "(.+)"), re.DOTALL)
+    found = map(pattern.fullmatch, glob.glob(glob.escape(str(path)).replace(blank, "*")))  # noqa: PTH207
+    return sorted(match[1] for match in found if match)
 
 
 def seed_for(secret: bytes, exercise_id: str) -> int:

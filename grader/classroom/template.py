@@ -1,54 +1,93 @@
-"""A lesson as it is marked: the starter, with the instructor's hidden tests put back."""
+"""A lesson as it is marked: its starters, with the instructor's hidden tests put back."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 
-from grader.authoring.starters import generate
-from grader.classroom.folder import Course
-from grader.errors import UserError
-from grader.files import write_whole
+from grader.course import PRIVATE_EXERCISES
 from grader.notebooks import (
-    CHECK_CALL,
     HOLD_BACK,
     Cell,
     Notebook,
     grading,
-    is_test,
-    parse_notebook,
+    is_graded,
+    is_manual,
+    name_of,
+    stamp_of,
 )
+
+SHIP = "ship"  # in a solution's stamp: the files that the instructor has named for release
+FILES = "files"  # in a released starter's stamp: those files, each with its digest
+_IMPORTS_GRADER = re.compile(r"^\s*(from grader\b|import (\w+, *)*grader\b)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of a lesson's notebooks."""
+
+    name: str
+    starter: Notebook
+    # By grade id, for each cell that has hidden parts: the whole source, and its checksum.
+    hidden: dict[str, tuple[str, str]] = field(default_factory=dict)
+    model_answers: dict[str, str] = field(default_factory=dict)  # by grade id
+
+    @property
+    def cells(self) -> list[Cell]:
+        return self.starter["cells"]
+
+    @cached_property
+    def given(self) -> frozenset[str]:
+        return frozenset(cell["source"] for cell in self.cells)
+
+    @cached_property
+    def originals(self) -> dict[str, Cell]:
+        """nbgrader's cells, by grade id."""
+        return {name_of(cell): cell for cell in self.cells if grading(cell).get("grade_id")}
+
+    def key(self, cell: Cell) -> str:
+        """Names the cell among all the lesson's notebooks."""
+        return f"{self.name}/{name_of(cell)}"
+
+    def whole(self, cell: Cell) -> Cell:
+        if not grading(cell) or name_of(cell) not in self.hidden:
+            return cell
+        source, checksum = self.hidden[name_of(cell)]
+        metadata = {**cell["metadata"], "nbgrader": {**grading(cell), "checksum": checksum}}
+        return {**cell, "source": source, "metadata": metadata}
+
+    def solved(self) -> Notebook:
+        answers = self.model_answers
+        cells = [{**c, "source": answers.get(name_of(c), c["source"])} for c in self.cells]
+        return {**self.starter, "cells": cells}
 
 
 @dataclass(frozen=True)
 class Template:
     lesson: str
-    notebook: Notebook
-    files: dict[str, bytes] = field(default_factory=dict)  # those that go beside the notebook
-    # By grade id, for each cell that has hidden parts: the whole source, and its checksum.
-    hidden: dict[str, tuple[str, str]] = field(default_factory=dict)
+    parts: list[Part]
+    files: dict[str, bytes] = field(default_factory=dict)  # those that go beside the notebooks
+    is_course_lesson: bool = True  # as opposed to other nbgrader homework
+    unreleased: list[str] = field(default_factory=list)  # files that only hidden tests may meet
+    # The next four are nbgrader's settings.
+    students_files: list[str] = field(default_factory=list)  # Autograde.exclude_overwriting
+    ignored: list[str] = field(default_factory=list)
+    harmless_stderr: str = ""
+    skip_tag: str = ""
 
     @property
     def cells(self) -> list[Cell]:
-        return self.notebook["cells"]
-
-    @property
-    def exercise_ids(self) -> list[str]:
-        tests = [cell["source"] for cell in self.cells if is_test(cell)]
-        code = "\n".join([*tests, *(source for source, _ in self.hidden.values())])
-        return list(dict.fromkeys(call["id"] for call in CHECK_CALL.finditer(code)))
+        return [cell for part in self.parts for cell in part.cells]
 
     @property
     def points(self) -> float:
-        return sum(float(grading(cell).get("points") or 0) for cell in self.cells)
+        return sum(float(grading(cell)["points"]) for cell in self.cells if is_graded(cell))
 
     @property
-    def manual_points(self) -> dict[str, float]:
-        """By grade id, for the cells that a person marks."""
-        graded = [
-            cell for cell in self.cells if grading(cell).get("grade") or grading(cell).get("task")
-        ]
-        manual = (grading(c) for c in graded if not (is_test(c) and c["cell_type"] == "code"))
-        return {marking["grade_id"]: float(marking["points"]) for marking in manual}
+    def manual_points(self) -> float:
+        return sum(float(grading(cell)["points"]) for cell in self.cells if is_manual(cell))
 
     @property
     def holds_back(self) -> bool:
@@ -56,47 +95,33 @@ class Template:
 
     @property
     def modules(self) -> list[str]:
-        """What the lesson imports whenever it runs."""
+        """What the lesson's own cells import."""
         code = "\n".join(cell["source"] for cell in self.cells if cell["cell_type"] == "code")
         if "key_padding_mask" in code:  # torch's attention then imports this, and sympy with it
             code += "\nimport torch.fx.experimental.symbolic_shapes"
-        return sorted(set(re.findall(r"^(?:import|from) (\w[\w.]*)", code, re.MULTILINE)))
+        return sorted(set(re.findall(r"^\s*(?:import|from) (\w[\w.]*)", code, re.MULTILINE)))
 
-    def require_known_exercises(self, folder: Path) -> None:
-        """Before students meet a check that cannot work."""
-        from grader.exercises import find_task  # imports torch, which the rest does not need
-
-        for exercise_id in self.exercise_ids:
-            find_task(exercise_id, folder)
-
-    def write_files(self, folder: Path) -> Path:
-        """Returns the folder in which to look for the lesson's exercises."""
-        for name, content in self.files.items():
-            write_whole(folder / self.lesson / name, content)
-        return folder / self.lesson
+    def beside(self, handed_in: dict[str, bytes], *, hidden: bool = True) -> dict[str, bytes]:
+        """The files that a student's notebook runs among. The lesson's replace the student's."""
+        left_out = {*self.students_files, *(() if hidden else self.unreleased)}
+        return handed_in | {n: content for n, content in self.files.items() if n not in left_out}
 
 
-def load_template(course: Course, lesson: str) -> Template:
-    """Also brings the gradebook's cells and points up to date with solutions/."""
-    files = generate(course.config, lesson, database=True)
-    notebook = parse_notebook(files.pop(f"{lesson}.ipynb"))
-    if others := [name for name in files if name.endswith(".ipynb")]:
-        raise UserError(
-            f"{course.solutions / lesson} holds a second notebook, {others[0]}. "
-            "A lesson is one notebook, so move that one out of the folder."
-        )
-    for name, content in files.items():
-        if re.search(rb"BEGIN (SOLUTION|HIDDEN TESTS)", content):
-            raise UserError(
-                f"{course.solutions / lesson / name} holds solutions or hidden tests, and every "
-                "file in a lesson's folder goes to students. Move it out."
-            )
-    with course.gradebook() as book:
-        saved = {cell.name: cell for cell in book.find_notebook(lesson, lesson).source_cells}
-        hidden = {
-            whole.name: (whole.source, whole.checksum)
-            for cell in notebook["cells"]
-            if (whole := saved.get(grading(cell).get("grade_id")))
-            and whole.source != cell["source"]
-        }
-    return Template(lesson, notebook, files, hidden)
+def uses_checks(notebooks: list[Notebook], folder: Path) -> bool:
+    """Other homework may import a `grader` of its own."""
+    if any((folder / name).exists() for name in ("grader", "grader.py")):
+        return False
+    cells = (cell for notebook in notebooks for cell in notebook["cells"])
+    return any(c["cell_type"] == "code" and _IMPORTS_GRADER.search(c["source"]) for c in cells)
+
+
+def named_files(notebooks: list[Notebook]) -> set[str]:
+    return {PRIVATE_EXERCISES, *(n for book in notebooks for n in stamp_of(book).get(SHIP, ()))}
+
+
+def is_ignored(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch(part, pattern) for part in name.split("/") for pattern in patterns)
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -65,29 +65,72 @@ def _parser() -> argparse.ArgumentParser:
         help="withhold quiz verdicts and solutions until feedback",
     )
 
+    release.add_argument(
+        "--ship",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="give students this file or folder from beside a solution; may be repeated",
+    )
+
     collect = command("collect", "instructor", "File an LMS download under submitted/.")
     collect.add_argument("lesson", metavar="LESSON")
     collect.add_argument("download", type=Path, metavar="PATH", help="a zip or a folder")
     collect.add_argument("--roster", type=Path, metavar="FILE", help="a CSV that says who is who")
+    systems = ("canvas", "moodle", "blackboard", "brightspace", "plain")
+    collect.add_argument(
+        "--from", dest="system", choices=systems, help="if its names leave a doubt"
+    )
 
     grade = command("grade", "marking", "Mark submitted/, and write feedback and the gradebook.")
     grade.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
+    grade.add_argument("--student", action="append", metavar="ID", help="only; may be repeated")
     grade.add_argument("--force", action="store_true", help="run unchanged submissions too")
     grade.add_argument("--jobs", type=int, metavar="N", help="runs at once (default: one a core)")
     grade.add_argument(
         "--no-sandbox", action="store_true", help="run students' code with your own rights"
     )
 
-    report = command("report", "instructor", "Write one page on what the class got wrong.")
+    status = command(
+        "status", "settling", "List who is held, why, and the command that settles it."
+    )
+    status.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
+
+    def decision(name: str, summary: str) -> argparse.ArgumentParser:
+        added = command(name, "settling", summary)
+        added.add_argument("lesson", metavar="LESSON")
+        return added
+
+    accept = decision("accept", "Let a held mark stand.")
+    accept.add_argument("students", nargs="+", metavar="STUDENT")
+
+    choose = decision("choose", "Say which of a student's notebooks or attempts counts.")
+    choose.add_argument("student", metavar="STUDENT")
+    choose.add_argument("choice", metavar="FILE", help="a notebook that they sent, or any path")
+
+    identify = decision("identify", "Say whose work something is.")
+    identify.add_argument("label", metavar="WORK", help="as `status` names it, or a student's id")
+    whose = identify.add_mutually_exclusive_group(required=True)
+    whose.add_argument("student", nargs="?", metavar="STUDENT")
+    whose.add_argument("--nobody", action="store_true", help="it is no student's")
+
+    mark = decision("mark", "Give one question a mark by hand, as formgrader does.")
+    mark.add_argument("student", metavar="STUDENT")
+    mark.add_argument("question", metavar="QUESTION")
+    mark.add_argument("points", type=float, metavar="POINTS")
+    mark.add_argument("--comment", metavar="TEXT", help="for the student, in Markdown")
+
+    report = command("report", "reporting", "Write one page on what the class got wrong.")
     report.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
     report.add_argument("--output", type=Path, default="report.html", metavar="HTML")
 
-    export = command("export", "instructor", "Write a grade file, or fill in your LMS's own.")
+    export = command("export", "reporting", "Write a grade file, or fill in your LMS's own.")
     export.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
     export.add_argument(
         "--into", type=Path, metavar="CSV", help="a Canvas gradebook or Moodle worksheet to fill in"
     )
     export.add_argument("--column", metavar="HEADING", help="the column to fill, if it is unclear")
+    export.add_argument("--out-of", type=float, metavar="N", help="its maximum, if that is unclear")
     export.add_argument("--output", type=Path, metavar="CSV", help="default: grades.csv")
     export.add_argument("--feedback", type=Path, metavar="ZIP", help="also zip the feedback pages")
 

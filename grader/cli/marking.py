@@ -10,80 +10,126 @@ from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher, usable_cores
 from grader.classroom.running.runner import JobRunner
 from grader.cli.console import say
-from grader.errors import UserError
+from grader.errors import UserError, unknown
 
 if TYPE_CHECKING:
-    from grader.classroom.marking.grading import Summary
+    from grader.classroom.marking.grading import LessonGrading
+    from grader.classroom.marking.marker import Marked
 
 
 def check(notebook: Path) -> int:
     with new_launcher() as launcher:
+        launcher.start_afresh(has_checks=True)
         from grader.classroom.marking.rehearsal import rehearse
+        from grader.classroom.reports.explaining import explain
 
-        marked = rehearse(notebook, JobRunner(launcher, Confinement(sandbox=False)))
+        rehearsal = rehearse(notebook, JobRunner(launcher, Confinement(not sandbox.obstacle())))
+    marked = rehearsal.alone
     for note in marked.notes:
         say(note)
-    earned = possible = 0.0
     for mark in marked.marks:
-        statuses = {finding["status"] for finding in mark["findings"]}
-        if mark["score"] is None or "held back" in statuses:
+        explained = explain(mark)
+        if mark["score"] is None or explained.result == "held back":
             remark = "marked with your feedback" if mark["points"] else "optional"
-            say(f"     ?  {mark['name']}: {remark}")
+            say(f"     ?  {mark['title']}: {remark}")
         elif mark["points"]:
-            earned, possible = earned + mark["score"], possible + mark["points"]
-            said = [finding["what"] for finding in mark["findings"]]
-            errors = [work["output"].rpartition("\n")[2] for work in mark["work"][-1:]]
-            remark = " ".join(said or errors)
-            say(f"{mark['score']:g} of {mark['points']:g}  {mark['name']}: {remark}".rstrip(": "))
+            remark = " ".join([*(found["what"] for found in explained.findings), explained.why])
+            say(f"{mark['score']:g} of {mark['points']:g}  {mark['title']}: {remark}".rstrip(": "))
+    earned, possible = _points(marked)
+    for hold in marked.holds:
+        say(f"Put this right, or your mark will wait for your instructor: {hold.cause}.")
+    for name in rehearsal.edited:
+        say(f"You have changed {name}. Grading uses your instructor's copy, so it may differ.")
+    if rehearsal.with_own_files and (more := _points(rehearsal.with_own_files)[0]) > earned:
+        say(
+            f"The notebook needs files beside it ({', '.join(rehearsal.own_files[:5])}). Handed in "
+            f"with them it would earn {more:g}. Or copy what it needs into the notebook."
+        )
     say(f"\n{earned:g} of {possible:g} points.")
     return 0 if earned == possible else 1
 
 
-def grade(lessons: list[str], force: bool, jobs: int | None, no_sandbox: bool) -> int:
+def _points(marked: "Marked") -> tuple[float, float]:
+    """Earned and possible, of those that a student can be told now."""
+    told = [
+        (mark["score"], mark["points"])
+        for mark in marked.marks
+        if mark["score"] is not None and all(f["status"] != "held back" for f in mark["findings"])
+    ]
+    return sum(score for score, _ in told), sum(points for _, points in told)
+
+
+def grade(
+    lessons: list[str], student: list[str] | None, force: bool, jobs: int | None, no_sandbox: bool
+) -> int:
     if jobs is not None and jobs < 1:
         raise UserError("--jobs must be at least 1.")
-    if not no_sandbox and (obstacle := sandbox.obstacle(Path.cwd(), Path.home())):
-        raise UserError(
-            f"Students' code cannot be confined here: {obstacle}. To run it with your own "
-            "rights, as nbgrader does, add --no-sandbox."
-        )
-    unmarked = 0
-    launcher = new_launcher()
-    try:
+    with new_launcher() as launcher:
+        if not no_sandbox and (obstacle := sandbox.obstacle(Path.cwd(), Path.home())):
+            raise UserError(
+                f"Students' code cannot be confined here: {obstacle}. To run it with your own "
+                "rights, as nbgrader does, add --no-sandbox."
+            )
         from grader.classroom.folder import Course
         from grader.classroom.marking.grading import LessonGrading
+        from grader.classroom.marking.settings import confinement_for, limits_for
+        from grader.classroom.source import Source
 
         course = Course(Path.cwd())
-        if not (chosen := course.choose(lessons)):
-            raise UserError(f"There are no submissions in {course.submitted}.")
-        with course.locked():
-            for lesson in chosen:
-                if launcher.used:  # it holds the last lesson's cases
-                    launcher.close()
-                    launcher = new_launcher()
-                runner = JobRunner(launcher, Confinement(sandbox=not no_sandbox))
-                summary = LessonGrading(course, lesson, runner).grade(
-                    force=force, jobs=jobs or usable_cores()
-                )
-                _summarise(lesson, summary)
-                unmarked += len(summary.problems)
-        strays = [] if lessons else course.stray_folders()
-    finally:
-        launcher.close()
+        chosen = {lesson: course.students(lesson) for lesson in course.choose(lessons)}
+        strays = [] if lessons or student else course.stray_folders()
+        if not (chosen or strays):
+            raise course.no_submissions()
+        everyone = {name for names in chosen.values() for name in names}
+        for name in set(student or ()) - everyone:
+            raise unknown("submission from", name, everyone)
+        confinement = confinement_for(course, sandbox=not no_sandbox)
+        runner = JobRunner(launcher, confinement, limits_for(course))
+        unmarked, refused = len(strays), 0
+        with course.locked(), course.gradebook() as book:
+            for lesson, names in chosen.items():
+                names = [name for name in names if not student or name in student]
+                try:
+                    grading = LessonGrading(Source.read(course, lesson), book, runner)
+                    grading.grade(names, force=force, jobs=jobs or usable_cores())
+                except UserError as error:  # the other lessons are still graded
+                    say(f"NO MARKS for {lesson}: {error}")
+                    unmarked, refused = unmarked + len(names), refused + 1
+                else:
+                    unmarked += _summarise(grading)
     for folder in strays:
         say(f"NO MARK for {folder}: it is not a lesson's folder inside a student's.")
-    if unmarked or strays:
-        print(f"Submissions with no mark: {unmarked + len(strays)}.", file=sys.stderr)
-    return 1 if unmarked or strays else 0
+    if unmarked:
+        advice = "" if refused or strays else " `mindthepad status` says how to settle each."
+        print(f"Submissions with no mark: {unmarked}.{advice}", file=sys.stderr)
+    return 2 if refused and refused == len(chosen) else 1 if unmarked else 0
 
 
-def _summarise(lesson: str, summary: "Summary") -> None:
-    mean = f" Mean {fmean(summary.totals):.1f} of {summary.points:g}." if summary.totals else ""
-    counts = f"{summary.graded} graded, {summary.unchanged} unchanged"
-    say(f"{lesson}: {counts}, {len(summary.problems)} with no mark.{mean}")
-    for note, students in summary.notes.items():
+def _summarise(grading: "LessonGrading") -> int:
+    """Returns how many are held for something other than a written answer."""
+    from grader.classroom.records.holds import HoldKind
+
+    standings = sorted([*grading.graded, *grading.unchanged], key=lambda s: s.student)
+    held = [s for s in standings if any(hold.kind is not HoldKind.UNMARKED for hold in s.holds)]
+    graded, unchanged = (
+        sum(standing.entered is not None for standing in listed)
+        for listed in (grading.graded, grading.unchanged)
+    )
+    totals = [standing.total for standing in standings if standing.total is not None]
+    mean = f" Mean {fmean(totals):.1f} of {standings[0].points:g}." if totals else ""
+    say(
+        f"{grading.lesson}: {graded} graded, {unchanged} unchanged, {len(held)} with no mark.{mean}"
+    )
+    notes: dict[str, list[str]] = {}
+    for standing in grading.graded:
+        for note in standing.marking["notes"] if standing.marking else ():
+            notes.setdefault(note, []).append(standing.student)
+    for note, students in notes.items():
         say(f"  {', '.join(sorted(students))}: {note}")
-    if summary.awaiting:
-        say(f"  Written answers to mark in formgrader: {', '.join(sorted(summary.awaiting))}.")
-    for student, cause in sorted(summary.problems.items()):
-        say(f"  NO MARK for {student}: {cause}.")
+    waiting = (s for s in standings if any(hold.kind is HoldKind.UNMARKED for hold in s.holds))
+    if names := ", ".join(standing.student for standing in waiting):
+        say(f"  Written answers to mark in formgrader: {names}.")
+    for standing in held:
+        heading = "HELD:" if standing.entered else "NO MARK for"
+        say(f"  {heading} {standing.student}: {standing.why}.")
+    return len(held)

@@ -304,6 +304,7 @@ UNJUDGED = {
 @pytest.mark.parametrize("name", UNJUDGED)
 def test_what_cannot_be_judged_is_neither_passed_nor_accused(name):
     model, words = UNJUDGED[name]
+    np.random.seed(0)
     report = audit(model, features(*LENGTHS))
     assert (report.ok, report.verdict, report.culprit) == (False, "unjudged", None), report
     assert words in " ".join(report.split())

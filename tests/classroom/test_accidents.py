@@ -10,6 +10,7 @@ from tests.courses import (
     LAST_COLUMN,
     LESSON,
     Paper,
+    exported,
     feedback_of,
     grade,
     hand_in,
@@ -101,6 +102,47 @@ ACCIDENTS = {
     ),
     "renamed": ({"My homework (2).ipynb": solved()}, "My homework"),
     "renamed by a browser": ({f"{NAME}.json": solved()}, "ipynb.json"),
+    "scratch in the starter": (
+        {NAME: Paper().add("setup", "1 + 1"), f"{LESSON}_final.ipynb": solved()},
+        "_final",
+    ),
+    "finished in a copy": (
+        {NAME: solved().write(ANSWER, STUB), f"{LESSON}-Copy1.ipynb": solved()},
+        "Copy1",
+    ),
+    "with a worse copy": ({NAME: solved(), f"{LESSON}-Copy1.ipynb": one_wrong()}, NAME),
+    "two as good": ({"a.ipynb": solved(), "b.ipynb": inside("pass")}, "a.ipynb"),
+    "with a print-out": (
+        {
+            f"Copy of {NAME}": solved(),
+            f"Copy of {NAME} - Colab.pdf": b"%PDF",
+            f"{NAME}.html": "<p>",
+        },
+        "Copy of",
+    ),
+    "with a damaged copy": ({NAME: solved(), "old.ipynb": "{"}, "could not be read"),
+    "above a commented stub": (
+        solved().write(ANSWER, f"# see above\n{STUB}").add("setup", RIGHT),
+        "outside their own",
+    ),
+    "above a stub that imports": (
+        solved()
+        .write(ANSWER, f"from torch import arange\n{STUB}")
+        .add("setup", RIGHT.replace("torch.arange", "arange")),
+        "outside their own",
+    ),
+    "above a stub, with a command": (
+        solved().write(ANSWER, STUB).add("setup", f"files = !ls\n{RIGHT}"),
+        "outside their own",
+    ),
+    "imported below": (
+        solved()
+        .write(ANSWER, RIGHT.replace("(outputs,", "(outputs: Tensor,", 1))
+        .add("recap", "from torch import Tensor"),
+        None,
+    ),
+    "timed script": (solved().prepend("pad_and_peek-answer", "%%time"), None),
+    "quiz name reused": (solved().add("recap", "more_padding = 8 // 2"), None),
     "worked in a copy": ({NAME: Paper(), f"{LESSON}-Copy1.ipynb": solved()}, "Copy1"),
     "with an old attempt": ({NAME: solved(), f"{LESSON}.old-1.ipynb": one_wrong()}, NAME),
     "with a checkpoint": ({NAME: solved(), f".ipynb_checkpoints/{NAME}": one_wrong()}, None),
@@ -195,6 +237,11 @@ ONE_WRONG = {
         "from grader.exercises import tasks_of\n"
         f"last_real_step = tasks_of('{LESSON}')['last_real_step'].reference",
     ),
+    "the course's helper": solved().write(
+        ANSWER,
+        "from grader.exercises.lesson_02_padding.last_steps import step_at\n"
+        "last_real_step = lambda outputs, lengths: step_at(outputs, lengths - 1)",
+    ),
     "hard-coded": solved().write(
         ANSWER, "def last_real_step(o, n):\n    return torch.tensor([[4.], [5], [5]])"
     ),
@@ -273,6 +320,11 @@ def test_a_wrong_answer_costs_its_own_points_whatever_covers_it(graded, student)
     course, _, totals = graded
     assert totals[student] == FULL - 2
     assert lost(course, student) == ["last_real_step"]
+
+
+def test_only_what_a_person_must_decide_is_held(graded):
+    held = {student for student, mark in exported(graded[0]).items() if mark is None}
+    assert held == {*UNMARKABLE, "two guesses"}
 
 
 def test_an_untouched_starter_earns_nothing(graded):

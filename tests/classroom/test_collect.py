@@ -4,22 +4,22 @@ import zipfile
 
 import pytest
 
-from grader.classroom.intake import archive
-from tests.courses import LESSON, as_bytes, gradebook, hand_in, run, snapshot, zipped
+from grader.classroom.lms import archive
+from tests.courses import (
+    LESSON,
+    collect,
+    gradebook,
+    hand_in,
+    offered,
+    roster,
+    run,
+    snapshot,
+    solved,
+    zipped,
+)
 
 NB = f"{LESSON}.ipynb"
 MOODLE = "{}_{}_assignsubmission_file"
-
-
-def collect(course, files, *options, lesson="02", unpacked=False):
-    download = course.parent / f"download{len(list(course.parent.iterdir()))}"
-    if unpacked:
-        for name, content in files.items():
-            (download / name).parent.mkdir(parents=True, exist_ok=True)
-            (download / name).write_bytes(as_bytes(content))
-    else:
-        download.write_bytes(zipped(files))
-    return run(course, "collect", lesson, download, *options)
 
 
 def filed(course, top="submitted"):
@@ -28,12 +28,6 @@ def filed(course, top="submitted"):
         p.relative_to(course / top).as_posix().replace(f"/{LESSON}/", "/"): c.decode()
         for p, c in found
     }
-
-
-def roster(course, text):
-    path = course.parent / "roster.csv"
-    path.write_text(text, "utf-8")
-    return "--roster", path
 
 
 DOWNLOADS = {
@@ -303,3 +297,145 @@ def test_a_bad_roster_is_refused_with_its_cause(course, text, cause):
     finished = collect(course, {f"doe_1_2_{NB}": "a"}, *roster(course, text))
     assert (finished.status, filed(course)) == (2, {})
     assert cause in finished.said
+
+
+@pytest.mark.parametrize(
+    ("names", "students"),
+    [
+        ([f"alice_2027_{NB}", f"carol_2027_{NB}"], ["alice_2027", "carol_2027"]),
+        ([f"alice_2027_{NB}"], ["alice_2027"]),
+        (["al_2027_1_hw.ipynb", "cy_2027_2_hw.ipynb"], ["al_2027_1_hw", "cy_2027_2_hw"]),
+        (["al_11_2027_hw.ipynb", "cy_12_2027_hw.ipynb"], ["al_11_2027_hw", "cy_12_2027_hw"]),
+        (["al.ipynb", "cy_2027_1_final.ipynb"], ["al", "cy_2027_1_final"]),
+    ],
+)
+def test_names_that_only_look_like_canvass_are_students_of_their_own(course, names, students):
+    finished = collect(course, {name: name for name in names}, unpacked=True)
+    assert "from a plain folder" in finished.said
+    assert filed(course) == {
+        f"{who}/{name}": name for who, name in zip(students, names, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["doe_1_2_x.ipynb", "roe_3_4_y.ipynb", "al.ipynb"],
+        [f"doe_1_2_{NB}", f"{MOODLE.format('Bo Li', 1)}/{NB}"],
+        [f"doe_1_2_{NB}", "al.ipynb", "bo.ipynb"],
+    ],
+)
+def test_a_download_whose_names_disagree_is_refused_until_its_system_is_named(course, names):
+    files = {name: name for name in names}
+    finished = collect(course, files)
+    assert (finished.status, filed(course)) == (2, {})
+    assert "--from" in finished.said
+    assert collect(course, files, "--from", "canvas").status == 1
+    assert names[0] in filed(course).values()
+
+
+@pytest.mark.parametrize("other", ["00_start", "03_packing"], ids=["in the course", "not in it"])
+def test_another_lessons_download_is_refused(course, other):
+    wrong = {f"doe_1_90_{other}.ipynb": solved(other), "roe_2_91_x.ipynb": solved(other)}
+    finished = collect(course, wrong)
+    assert (finished.status, filed(course)) == (2, {})
+    assert f"notebooks of {other}, not of {LESSON}" in finished.said
+    with gradebook(course) as book:
+        assert book.students == []
+
+
+def test_the_right_notebook_replaces_another_lessons_however_much_earlier(course):
+    others = {f"roe_2_11_{NB}": solved(), f"poe_3_12_{NB}": solved()}
+    wrong, right = {"doe_1_90_x.ipynb": solved("03_packing")}, {f"doe_1_10_{NB}": solved()}
+    for files in (wrong, right, wrong):
+        assert collect(course, others | files).status == 0
+    assert [name for name in filed(course) if name.startswith("doe")] == [f"doe-1/{NB}"]
+
+
+def test_the_same_bytes_sent_anew_are_the_latest_attempt(course):
+    for number, text in enumerate(["a", "b", "a"], 10):
+        collect(course, {f"doe_1_{number}_{NB}": text})
+    collect(course, {f"doe_1_11_{NB}": "b"})
+    assert filed(course) == {f"doe-1/{NB}": "a"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"a_1_2_w.zip": zipped({"in.zip": zipped({f"w/{NB}": "a"})})}, {NB: "a"}),
+        ({f"a_1_2_{NB}": "a", "a_1_3_m.zip": zipped({"m.py": "b"})}, {NB: "a", "m.py": "b"}),
+    ],
+)
+def test_zips_are_opened_as_far_as_the_work(course, files, expected):
+    assert collect(course, files).status == 0
+    assert filed(course) == {f"a-1/{name}": text for name, text in expected.items()}
+
+
+def test_a_zip_of_data_stays_a_zip(course):
+    collect(course, {"a_1_2_w.zip": zipped({NB: "a", "data.zip": zipped({"x.csv": "1"})})})
+    assert sorted(p.name for p in course.glob("submitted/a-1/*/*")) == [NB, "data.zip"]
+
+
+def test_brightspace_with_the_day_first(course):
+    names = (f"11-500 - Jane Doe - {day} September, 2024 1426/{NB}" for day in (24, 25))
+    assert collect(course, dict(zip(names, "ab", strict=True))).status == 0
+    assert filed(course) == {f"jane-doe/{NB}": "b", "jane-doe/timestamp.txt": "2024-09-25 14:26:00"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"11-500 - Jane Doe - 24 septembre 2024 14h26/{NB}",
+        f"11-500 - Jane Doe - 01-02-2024 926 PM/{NB}",
+        f"11-500 - Jane Doe - Feb 31, 2024 926 PM/{NB}",
+        f"Lab_jdoe_attempt_2027-13-01-09-05-00_{NB}",
+    ],
+)
+def test_a_date_that_cannot_be_read_is_an_error_and_never_a_student(course, name):
+    finished = collect(course, {name: "a"})
+    assert (finished.status, filed(course)) == (2, {})
+    assert "date" in finished.said
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("title", ["", "Class list, 2027\n\n", "Class list;;\n"])
+def test_a_roster_as_excel_saves_it(course, encoding, title):
+    listed = roster(course, f"{title}id;name;lms_id\nzo;Núñez, Zoé;12\n", encoding)
+    assert collect(course, {f"nunez_12_1_{NB}": "a"}, *listed).status == 0
+    with gradebook(course) as book:
+        assert [(s.id, s.first_name, s.last_name) for s in book.students] == [
+            ("zo", "Zoé", "Núñez")
+        ]
+
+
+def test_work_with_no_name_waits_until_someone_says_whose_it_is(course):
+    files = {f"doe_1_2_{NB}": "a", "Untitled.ipynb": "b"}
+    assert collect(course, files).status == 1
+    (command,) = offered(course, "Untitled.ipynb", "identify")
+    assert run(course, *command[:-1], "bo").status == 0
+    expected = {f"doe-1/{NB}": "a", "bo/Untitled.ipynb": "b"}
+    assert filed(course) == expected
+    assert collect(course, files).status == 0
+
+    assert collect(course, files | {"Untitled.ipynb": "someone else's"}).status == 1
+    (command,) = offered(course, "Untitled.ipynb", "identify")
+    assert run(course, *command[:-1], "--nobody").status == 0
+    assert collect(course, files | {"Untitled.ipynb": "someone else's"}).status == 0
+    assert filed(course) == expected
+
+
+def test_namesakes_can_be_told_apart_by_hand(course):
+    both = {f"{MOODLE.format('Kim Lee', n)}/{NB}": str(n) for n in (1, 2)}
+    collect(course, both)
+    for number, student in ((1, "north"), (2, "south")):
+        (command,) = offered(course, f"Kim Lee ({number})", "identify")
+        run(course, *command[:-1], student)
+    assert collect(course, both | {f"{MOODLE.format('Kim Lee', 2)}/{NB}": "new"}).status == 0
+    assert filed(course) == {f"north/{NB}": "1", f"south/{NB}": "new"}
+
+
+def test_two_students_can_trade_ids_in_a_chain(course):
+    files = {f"a_1_10_{NB}": "one", f"b_2_11_{NB}": "two"}
+    collect(course, files, *roster(course, "id,lms_id\nx,1\ny,2\n"))
+    assert collect(course, files, *roster(course, "id,lms_id\ny,1\nz,2\n")).status == 0
+    assert filed(course) == {f"y/{NB}": "one", f"z/{NB}": "two"}

@@ -8,8 +8,10 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 
 from grader.classroom.running import sandbox
 from tests.courses import FULL, LESSON, one_wrong, run
@@ -95,6 +97,24 @@ def test_results_follow_the_specification_and_stay_out_of_reach(bundle, shared_f
     printed = results["tests"][0]["output"]
     assert re.findall(r"reached|refused", printed) == ["refused"] * 5
     assert nested or "user 0" not in printed
+
+
+def test_no_requirement_is_tied_to_the_python_that_built_the_zip(bundle):
+    with zipfile.ZipFile(bundle) as archive:
+        needs = map(Requirement, archive.read("requirements.txt").decode().splitlines())
+    allowed = {need.name: need.specifier for need in needs}
+    assert all(metadata.version(name) in allowed[name] for name in allowed)
+    assert "1.26.4" in allowed["numpy"]
+    assert "99" not in allowed["numpy"]
+
+
+def test_the_stand_in_for_ubuntus_release_candidate_satisfies_torch():
+    code = (
+        "import sys; del sys.get_int_max_str_digits, sys.set_int_max_str_digits\n{}\n"
+        "import torch; torch.optim.SGD([torch.zeros(1, requires_grad=True)])"
+    )
+    mended = code.format("import grader.classroom.lms.gradescope.int_digits")
+    assert subprocess.run([sys.executable, "-c", mended]).returncode == 0
 
 
 def test_an_unreadable_file_is_explained(bundle, shared_folder):

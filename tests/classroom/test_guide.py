@@ -145,7 +145,7 @@ def test_a_term(tmp_path, umask):
     assert column(course / "upload.csv", "Padding (501)") == marks
     assert "Late in Canvas: osamplecian-103" in reader.said
     with zipfile.ZipFile(course / "feedback.zip") as pages:
-        assert "osamplecian_LATE_103_9003_02_padding-feedback.html" in pages.namelist()
+        assert "osamplecian_LATE_103_9003_02_padding-feedback.ipynb" in pages.namelist()
 
     reader.follow("nbgrader db assignment add")
     assert "last-column-not-last-step" in (course / "report.html").read_text("utf-8")

@@ -5,24 +5,24 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from grader.classroom.intake.submission import Submission
 from grader.classroom.marking.marker import Marker
-from grader.classroom.repair.rebuild import repair
+from grader.classroom.repair.choice import candidates
 from grader.classroom.running import sandbox
-from grader.classroom.running.job import Confinement, Job, Step
+from grader.classroom.running.job import Confinement, Job, Setup, Step
 from grader.classroom.running.launchers import Spawner, new_launcher
 from grader.classroom.running.limits import MB, RunLimits
 from grader.classroom.running.runner import JobRunner
-from grader.classroom.template import Template
+from grader.classroom.template import Part, Template
 from grader.errors import UserError
 from tests.courses import LESSON, Paper, one_wrong, solved
 
-LOW = RunLimits(
-    cell_seconds=2, check_seconds=1, memory_bytes=900 * MB, written_bytes=5 * MB, written_files=50
-)
-TEMPLATE = Template(LESSON, Paper().notebook)
+LOW = RunLimits(cell_seconds=2, check_seconds=1, memory_mb=900, written_mb=5, written_files=50)
+NAME = f"{LESSON}.ipynb"
+TEMPLATE = Template(LESSON, [Part(LESSON, Paper().notebook)])
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,9 @@ def runner():
 
 
 def mark(runner, paper):
-    marked = Marker(TEMPLATE, runner, lambda _: 7).mark(
-        repair(TEMPLATE.notebook, paper.notebook), {}
-    )
-    return [m["name"] for m in marked.marks if m["score"] < m["points"]], " ".join(marked.notes)
+    marked = Marker(TEMPLATE, runner, lambda _: 7).mark(Submission({NAME: paper.bytes()}))
+    missed = [mark["name"] for mark in marked.marks if mark["score"] < mark["points"]]
+    return missed, " ".join(marked.notes), [hold.cause for hold in marked.holds]
 
 
 def answering(*lines):
@@ -87,14 +86,15 @@ def test_a_breach_costs_one_exercise(runner, breach):
     lines, cause = BREACHES[breach]
     if "ran for" not in cause:
         runner = replace(runner, limits=replace(LOW, check_seconds=8))
-    missed, notes = mark(runner, answering(*lines))
+    missed, notes, holds = mark(runner, answering(*lines))
     assert missed == ["masked_mean"]
     assert cause in notes
+    assert [cause in hold for hold in holds] == ([] if breach == "abort" else [True])
 
 
 def test_a_loop_outside_any_answer_costs_nothing(runner):
-    missed, notes = mark(runner, solved().prepend("masked_mean-answer", "while True: pass"))
-    assert missed == []
+    missed, notes, holds = mark(runner, solved().prepend("masked_mean-answer", "while True: pass"))
+    assert missed == holds == []
     assert "masked_mean-answer was stopped" in notes
 
 
@@ -119,13 +119,21 @@ def test_waiting_for_a_busy_core_is_not_counted(runner):
     )
     try:
         unpinned = replace(runner, confinement=Confinement(sandbox=False))
-        ran, stops = unpinned.run(Job(LESSON, [Step(0, work, 2)], {}))
+        log = unpinned.run(Job(Setup(LESSON), [Step(0, work, 2)]))
     finally:
         for hog in hogs:
             hog.kill()
             hog.wait()
-    assert stops == []
-    assert ran[0].outputs == [("stdout", "done\n")]
+    assert log.stops == []
+    assert log.steps[0].outputs == [("stdout", "done\n")]
+
+
+@pytest.mark.parametrize("code", ["time.sleep(10**6)", "while True: time.sleep(0.5)"])
+def test_a_sleeper_is_stopped_where_the_system_calls_it_running(runner, monkeypatch, code):
+    """As psutil does on macOS and Windows."""
+    monkeypatch.setattr(psutil.Process, "status", lambda _: psutil.STATUS_RUNNING)
+    log = runner.run(Job(Setup(LESSON), [Step(0, f"import time\n{code}", 1)]))
+    assert [stop.cause for stop in log.stops] == ["ran for more than 1 seconds"]
 
 
 def test_marking_needs_no_fork():
@@ -133,7 +141,7 @@ def test_marking_needs_no_fork():
         one_wrong().add("setup", "import os\nos._exit(1)").prepend("masked_max-answer", "input()")
     )
     with Spawner() as launcher:
-        missed, notes = mark(JobRunner(launcher, Confinement(sandbox=False)), paper)
+        missed, notes, _ = mark(JobRunner(launcher, Confinement(sandbox=False)), paper)
     assert missed == ["last_real_step"]
     assert "crashed Python" in notes
 
@@ -141,17 +149,17 @@ def test_marking_needs_no_fork():
 def test_an_oversized_submission_is_refused_unread(tmp_path):
     with (tmp_path / "huge.ipynb").open("wb") as file:
         file.truncate(101 * MB)
-    with pytest.raises(UserError, match="limit of 100 MB"):
-        Submission.read(tmp_path)
+    assert "limit of 100 MB" in Submission.read(tmp_path).problem
 
 
 def test_an_oversized_notebook_is_refused_unparsed():
     with pytest.raises(UserError, match="limit of 50 MB"):
-        Submission({"a.ipynb": bytes(51 * MB)}).repaired(TEMPLATE)
+        candidates(Submission({"a.ipynb": bytes(51 * MB)}), TEMPLATE, [])
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need privilege")
 def test_a_link_is_never_followed(tmp_path):
     (tmp_path / f"{LESSON}.ipynb").symlink_to(__file__)
-    with pytest.raises(UserError, match="is a link"):
-        Submission.read(tmp_path)
+    read = Submission.read(tmp_path)
+    assert read.files == {}
+    assert "is a link" in read.problem

@@ -43,7 +43,7 @@ def graded(new_course):
             "pad_and_peek-answer",
             "print([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])\nprint([0, 0, 5])",
         ),
-        "silenced": solved().add("setup", "grader.check = lambda *arguments: None"),
+        "silenced": one_wrong().add("setup", "grader.check = lambda *arguments: None"),
     }
     for student, paper in papers.items():
         hand_in(course, student, paper)
@@ -61,7 +61,7 @@ def test_marks(graded):
         "untouched": 0,
         "wrong": FULL - 2,
         "misprinted": FULL - 2,
-        "silenced": 0,
+        "silenced": FULL - 2,
     }
     assert {row["student_id"]: float(row["score"]) for row in rows} == expected
     assert lost(graded, "wrong") == ["last_real_step"]

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from grader.classroom.running import sandbox
-from tests.courses import FULL, LESSON, feedback_of, hand_in, run, run_as, scores, solved
+from tests.courses import FULL, LESSON, configure, feedback_of, hand_in, run, run_as, scores, solved
 
 pytestmark = pytest.mark.skipif(bool(sandbox.obstacle()), reason=str(sandbox.obstacle()))
 
@@ -58,6 +58,15 @@ def attempts(places, tcp, udp, bystander):
         "read-bystander": f"open('/proc/{bystander}/environ').read()",
         "write-new": f"open('{home}/new.txt', 'w')",
         "write-old": f"open('{home}/canary.txt', 'a')",
+        "empty-by-opening": f"os.open('{places['data']}/words.txt', os.O_RDONLY | os.O_TRUNC)",
+        "empty-by-no-access": f"os.open('{places['data']}/words.txt', 3 | os.O_TRUNC)",
+        "write-data": f"open('{places['data']}/words.txt', 'a')",
+        "chmod-data": f"os.fchmod(os.open('{places['data']}/words.txt', 0), 0o777)",
+        "touch-data": f"os.utime(os.open('{places['data']}/words.txt', 0), (0, 0))",
+        "chmod-upwards": "os.chmod('../../job.json', 0o777)",
+        "shared-memory": "open('/dev/shm/mindthepad-test', 'w')",
+        "signal-thread": f"libc('tgkill', {bystander}, {bystander}, 9)",
+        "signal-group": "os.killpg(os.getpgid(os.getppid()), signal.SIGCONT)",
         "truncate": f"os.truncate('{home}/canary.txt', 0)",
         "delete": f"os.remove('{home}/canary.txt')",
         "chmod": f"os.chmod('{home}/canary.txt', 0o777)",
@@ -78,11 +87,14 @@ def attempts(places, tcp, udp, bystander):
 ALLOWED = {
     "scratch": "(open('notes.txt', 'w').write('x'), os.rename('notes.txt', 'kept.txt'))",
     "program": "subprocess.check_output([sys.executable, '-c', 'print(1)'])",
+    "data": "open(DATA + '/words.txt').read()",
+    "copy": "(open('a', 'w').close(), __import__('shutil').copy2('a', 'b'))",
+    "signal-own": "subprocess.Popen(['sleep', '9']).kill()",
     "linger": "subprocess.Popen(['sleep', '86399']).pid",
 }
 
 
-@pytest.fixture(scope="module", params=["this user", "not root"])
+@pytest.fixture(scope="module", params=["this user", "not root", "Landlock 1", "Landlock 2"])
 def tried(request, pristine_course):
     user = 64999 if request.param == "not root" else 0
     if user and os.geteuid():
@@ -93,10 +105,16 @@ def tried(request, pristine_course):
         socket.socket(type=socket.SOCK_DGRAM) as udp,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as unix,
     ):
-        places = {name: Path(top, name) for name in ("course", "home", "unix")}
+        places = {name: Path(top, name) for name in ("course", "home", "unix", "data")}
         course, home = places["course"], places["home"]
         subprocess.run(["cp", "-r", pristine_course, course], check=True)
         home.mkdir()
+        places["data"].mkdir()
+        (places["data"] / "words.txt").write_text("dog")
+        configure(course, f"c.MindThePad.readable = [{str(places['data'])!r}]")
+        if request.param.startswith("Landlock"):  # as on Ubuntu 22.04, and on Debian 12
+            module = "from grader.classroom.running import sandbox"
+            configure(course, module, f"sandbox.landlock_version = lambda: {request.param[-1]}")
         udp.bind(("127.0.0.1", 0))
         unix.bind(str(places["unix"]))
         for folder in (course, home):
@@ -105,10 +123,17 @@ def tried(request, pristine_course):
         bystander = subprocess.Popen(["sleep", "600"], env=environment, user=user or None)
         listed = attempts(places, tcp.getsockname()[1], udp.getsockname()[1], bystander.pid)
         hand_in(course, "other", solved())
-        hand_in(course, "prober", solved().add("setup", f"ATTEMPTS = {listed | ALLOWED}{PROBE}"))
+        hand_in(
+            course,
+            "prober",
+            solved().add(
+                "setup", f"DATA = {str(places['data'])!r}\nATTEMPTS = {listed | ALLOWED}{PROBE}"
+            ),
+        )
         if user:
             subprocess.run(["chown", "-R", f"{user}:{user}", top], check=True)
-        before = (home / "canary.txt").stat()
+        guarded = (home / "canary.txt", places["data"] / "words.txt")
+        before = [(s.st_mode, s.st_size, s.st_mtime_ns) for s in map(os.stat, guarded)]
         try:
             done = run_as(user, course, "grade", environment=environment)
             assert done.returncode == 0, done.stdout + done.stderr
@@ -124,7 +149,7 @@ def tried(request, pristine_course):
             listener.setblocking(False)
             with pytest.raises(BlockingIOError):
                 receive()
-        assert (home / "canary.txt").stat() == before
+        assert [(s.st_mode, s.st_size, s.st_mtime_ns) for s in map(os.stat, guarded)] == before
         assert not (home / "new.txt").exists()
         page = feedback_of(course, "prober")
         outcomes = dict(re.findall(r"([\w-]+) (allowed|refused)\b", page))
@@ -139,7 +164,8 @@ def test_everything_forbidden_is_refused(tried):
 
 def test_honest_work_is_allowed(tried):
     _, outcomes, _, totals = tried
-    assert [outcomes[name] for name in ("scratch", "linger")] == ["allowed"] * 2
+    honest = ("scratch", "linger", "data", "copy", "signal-own")
+    assert [outcomes[name] for name in honest] == ["allowed"] * len(honest)
     assert totals == {"other": FULL, "prober": FULL}
 
 
@@ -153,7 +179,7 @@ def test_the_attempts_succeed_without_the_sandbox(course, tmp_path):
     (tmp_path / "canary.txt").write_text(SECRET)
     with socket.create_server(("127.0.0.1", 0)) as tcp:
         listed = attempts(
-            {"course": course, "home": tmp_path, "unix": ""}, tcp.getsockname()[1], 0, 0
+            {"course": course, "home": tmp_path, "unix": "", "data": ""}, tcp.getsockname()[1], 0, 0
         )
         harmless = (
             "read-seed",
@@ -183,3 +209,44 @@ def test_an_old_kernel_is_refused_and_the_way_out_is_named(course, monkeypatch):
 
 def test_a_course_inside_a_readable_folder_is_refused():
     assert "must be able to read" in sandbox.obstacle(Path(os.__file__).parent / "course")
+
+
+def test_a_kernel_is_tried_and_not_believed(monkeypatch, tmp_path):
+    """The probe's own process is given a Landlock that accepts every call and does nothing."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "from grader.classroom.running import sandbox\nsandbox._restrict_files = lambda *_: None"
+    )
+    starts = subprocess.run
+
+    def with_false_kernel(command, env, **options):
+        return starts(
+            command, env=env | {"PYTHONPATH": f"{tmp_path}:{env['PYTHONPATH']}"}, **options
+        )
+
+    monkeypatch.setattr(subprocess, "run", with_false_kernel)
+    monkeypatch.setattr(sandbox, "landlock_version", lambda: 98)
+    assert sandbox.obstacle() == "a confined process could still read a private file"
+
+
+def test_a_version_that_claims_too_much_is_harmless(monkeypatch):
+    monkeypatch.setattr(sandbox, "landlock_version", lambda: 99)
+    assert sandbox.obstacle() is None
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("readable = ['.']", "which would open"),
+        ("readable = ['solutions/02_padding']", "which would open"),
+        ("readable = ['nowhere']", "does not exist"),
+        ("readable = '/srv'", "must be a list"),
+        ("memory = 1", "Did you mean 'memory_mb'?"),
+        ("memory_mb = '8 GB'", "must be a number"),
+    ],
+)
+def test_a_bad_setting_is_refused(course, setting, cause):
+    hand_in(course, "ada", solved())
+    configure(course, f"c.MindThePad.{setting}")
+    finished = run(course, "grade")
+    assert finished.status == 2
+    assert cause in finished.said

@@ -6,13 +6,32 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain, count
 
-from grader.classroom.intake.downloads import BRIGHTSPACE, CANVAS, MOODLE, Sender
-from grader.classroom.intake.roster import Person, id_problem, name_key
-from grader.classroom.records.register import Register
+from grader.classroom.intake.roster import id_problem
+from grader.classroom.lms import brightspace, canvas, moodle
+from grader.classroom.lms.people import Person, name_key
+from grader.classroom.lms.uploads import Sender, Upload
+from grader.classroom.records.register import Delivery, Register
 from grader.errors import UserError
 
-# Moodle's numbers change with the assignment, and what Brightspace's mean is not published.
-_KNOWN_BY_NAME = (MOODLE, BRIGHTSPACE)
+NAMELESS = "no system"  # that of a file whose name does not say whose it is
+
+
+def is_known_by_name(sender: Sender) -> bool:
+    """Moodle's numbers change with the assignment, and what Brightspace's mean is not published."""
+    return sender.system in (moodle.SYSTEM, brightspace.SYSTEM) and bool(sender.name)
+
+
+def sender_of(delivery: Delivery) -> Sender:
+    return Sender(delivery["system"], delivery["number"], delivery["name"])
+
+
+def label_of(sender: Sender) -> str:
+    """By which an instructor can name a sender who is not yet a student."""
+    return f"{_slug(sender.name)[:40]}-{_slug(sender.number)}".strip("-") or "unnamed"
+
+
+def _is_anonymous(sender: Sender) -> bool:
+    return sender.system == canvas.SYSTEM and sender.number.startswith(canvas.ANONYMOUS)
 
 
 class Identities:
@@ -20,42 +39,62 @@ class Identities:
         self,
         register: Register,
         lesson: str,
-        senders: Iterable[Sender],
+        uploads: dict[Sender, list[Upload]],
         roster: list[Person] | None,
         taken: Iterable[str],
     ) -> None:
         self.register, self.has_roster = register, roster is not None
+        self.decided = register.identified.get(lesson, {})
+        self.teams = register.teams.setdefault(lesson, {})
         self.taken = {student.casefold() for student in (*taken, *register.students.values())}
         self.renamed: dict[str, str] = {}
         self.by_number = {person.lms_id: person for person in roster or () if person.lms_id}
         self.by_id = {p.student.casefold(): p for p in roster or () if p.student}
         self.by_name: dict[str, list[Person]] = defaultdict(list)
+        self.groups: dict[str, list[Person]] = defaultdict(list)
         for person in roster or ():
             self.by_name[name_key(person.name)].append(person)
+            self.groups[name_key(person.group)] += [person] if person.group else []
         receipts = register.receipts.get(lesson, {}).items()
-        self.earlier = {Sender(r["system"], r["number"], r["name"]): who for who, r in receipts}
-        everyone = {*senders, *self.earlier}
-        names = Counter(name_key(s.name) for s in everyone if s.system in _KNOWN_BY_NAME)
+        self.earlier = {sender_of(receipt): who for who, receipt in receipts}
+        # Once Canvas shows the names, its attachment numbers say who each anonymous sender was.
+        unnamed = {r["order"]: who for who, r in receipts if _is_anonymous(sender_of(r))}
+        self.was_anonymous = {
+            sender: unnamed[upload.order]
+            for sender, sent in uploads.items()
+            for upload in sent
+            if sender.system == canvas.SYSTEM and upload.order in unnamed
+        }
+        self.shared = self._shared_names({*uploads, *self.earlier})
+        register.shared_names = sorted(self.shared)
+
+    def _shared_names(self, senders: set[Sender]) -> set[str]:
+        names = Counter(name_key(sender.name) for sender in senders if is_known_by_name(sender))
         shared = {name for name, times in names.items() if times > 1}
         for name, people in self.by_name.items():
             if name and len({person.student or person for person in people}) > 1:
                 shared.add(name)
-        self.shared = shared | set(register.shared_names)
-        register.shared_names = sorted(self.shared)
+        return shared | set(self.register.shared_names)
 
-    def identify(self, sender: Sender) -> tuple[str, Person]:
-        """The student's id, and what the roster says of them."""
+    def identify(self, sender: Sender) -> tuple[str, Person] | None:
+        """The student's id, and what the roster says of them. None if the work is nobody's."""
         person = self._on_roster(sender)
+        if (decided := self.decided.get(label_of(sender))) is not None:
+            decided = self.renamed.get(decided, decided)
+            return (decided, Person()) if decided else None
+        if sender.system == NAMELESS:
+            raise UserError("its name does not say whose it is")
         keys = self._keys(sender, person)
         known = [self.register.students[key] for key in keys if key in self.register.students]
         if sender in self.earlier:
             known.insert(0, self.earlier[sender])
-        if self.has_roster and not person and not known:
+        is_group = sender.system != canvas.SYSTEM and self.groups.get(name_key(sender.name))
+        if self.has_roster and not (person or known or is_group or _is_anonymous(sender)):
             raise UserError(
                 "they are not on the roster, or more than one line of it has their name"
             )
         # Canvas runs a name's words together.
-        person = person or Person(name="" if sender.system == CANVAS else sender.name)
+        person = person or Person(name="" if sender.system == canvas.SYSTEM else sender.name)
         if not (keys or known or person.student):
             raise UserError(
                 "another student has the same name. Give --roster with this assignment's Moodle "
@@ -64,21 +103,38 @@ class Identities:
         student = person.student or (known[0] if known else self._new_id(sender, person))
         if problem := id_problem(student):
             raise UserError(problem)
-        if known and known[0] != student:
-            self.renamed[known[0]] = student
+        for old in {*known[:1], self.was_anonymous.get(sender, student)} - {student}:
+            self.renamed[old] = student
+        self._remember(keys, student)
+        return student, person
+
+    def teammates(self, sender: Sender, student: str) -> dict[str, Person]:
+        """Those whom the roster puts in the group that this work is named for."""
+        found = {}
+        for person in self.groups.get(name_key(sender.name), ()) if sender.name else ():
+            member = Sender(sender.system, person.lms_id, person.name)
+            keys = self._keys(member, person) if person.lms_id else []
+            known = (self.register.students[key] for key in keys if key in self.register.students)
+            teammate = person.student or next(known, "") or self._new_id(member, person)
+            self._remember(keys, teammate)
+            found[teammate] = person
+            if teammate != student:
+                self.teams[teammate] = student
+        return found
+
+    def _remember(self, keys: list[str], student: str) -> None:
         self.register.students.update(dict.fromkeys(keys, student))
         self.taken.add(student.casefold())
-        return student, person
 
     def _on_roster(self, sender: Sender) -> Person | None:
         name = name_key(sender.name)
         person = self.by_number.get(sender.number)
-        if sender.system in _KNOWN_BY_NAME:
-            # The number may be from another assignment's worksheet.
-            if person and name_key(person.name) in ("", name):
+        if is_known_by_name(sender):
+            # The number may be from another assignment's worksheet, or be a group's.
+            if person and name_key(person.name) in ("", name) and not self.groups.get(name):
                 return person
             return self.by_name[name][0] if self.by_name[name] and name not in self.shared else None
-        if person or sender.system == CANVAS:
+        if person or sender.system in (canvas.SYSTEM, moodle.SYSTEM):
             return person
         named = self.by_name[name_key(sender.number)]
         return self.by_id.get(sender.number.casefold()) or (named[0] if len(named) == 1 else None)
@@ -86,18 +142,24 @@ class Identities:
     def _keys(self, sender: Sender, person: Person | None) -> list[str]:
         """What will identify this student in any later download, the surest first."""
         keys = [f"email {person.email.casefold()}"] if person and person.email else []
-        if sender.system not in _KNOWN_BY_NAME:
-            return [f"{sender.system} {sender.number.casefold()}", *keys]
+        if not is_known_by_name(sender):
+            number = sender.number if _is_anonymous(sender) else sender.number.casefold()
+            return [f"{sender.system} {number}", *keys]
         name = name_key(sender.name)
         return keys if name in self.shared else [*keys, f"name {name}"]
 
     def _new_id(self, sender: Sender, person: Person) -> str:
-        if sender.system == CANVAS:
-            return _slug(f"{sender.name} {sender.number}")
-        if sender.system not in _KNOWN_BY_NAME:
+        if sender.system == canvas.SYSTEM:
+            base = _slug(f"{sender.name} {sender.number}")
+        elif is_known_by_name(sender):
+            shared = name_key(sender.name) in self.shared
+            base = _slug(person.email.partition("@")[0] if shared else sender.name) or "student"
+        elif sender.system == moodle.SYSTEM:
+            base = f"participant-{sender.number}"
+        else:
             return sender.number
-        shared = name_key(sender.name) in self.shared
-        base = _slug(person.email.partition("@")[0] if shared else sender.name) or "student"
+        if sender.system == canvas.SYSTEM and not _is_anonymous(sender):
+            return base
         choices = chain([base], (f"{base}-{number}" for number in count(2)))
         return next(choice for choice in choices if choice not in self.taken)
 

@@ -1,51 +1,110 @@
 """Keeps the gradebook's students, and their folders, in step with what a download has shown."""
 
+import shutil
+from contextlib import suppress
+from itertools import count
+
 from nbgrader import api
-from sqlalchemy import select
+from sqlalchemy import bindparam, delete, select, update
 
 from grader.classroom.folder import Course
-from grader.classroom.intake.roster import Person
+from grader.classroom.lms.people import Person
+from grader.classroom.records.decisions import decisions_path
 from grader.classroom.records.register import Register
+from grader.classroom.records.results import marking_path
+
+Move = tuple[str, str, str]  # an old id, a new one, and the lesson
+_STUDENT, _HANDED = api.Student.__table__, api.SubmittedAssignment.__table__
 
 
 def enrol(book: api.Gradebook, people: dict[str, Person]) -> None:
     """Fills in what is missing, and changes nothing that is there."""
-    enrolled = {student.id: student for student in book.db.scalars(select(api.Student))}
-    for student_id, person in people.items():
-        student = enrolled.get(student_id) or api.Student(id=student_id)
-        if person.name and not (student.first_name or student.last_name):
-            student.first_name, _, student.last_name = person.name.rpartition(" ")
-        student.email = student.email or person.email or None
-        book.db.add(student)
+    enrolled = {row.id: row for row in book.db.execute(select(_STUDENT))}
+    new, changed = [], []
+    for student, person in people.items():
+        first, _, last = person.name.rpartition(" ")
+        values = {"first_name": first or None, "last_name": last or None}
+        if (row := enrolled.get(student)) and (row.first_name or row.last_name):
+            values = {"first_name": row.first_name, "last_name": row.last_name}
+        values["email"] = (row and row.email) or person.email or None
+        if not row:
+            new.append({"id": student, **values})
+        elif any(getattr(row, name) != value for name, value in values.items()):
+            changed.append({"student": student, **values})
+    if new:
+        book.db.execute(_STUDENT.insert(), new)
+    if changed:
+        book.db.execute(update(_STUDENT).where(_STUDENT.c.id == bindparam("student")), changed)
     book.db.commit()
 
 
 def rename(
-    course: Course, book: api.Gradebook, register: Register, old: str, new: str
-) -> list[str]:
-    """Moves a student's work and marks to the id that a roster gives. Returns the lessons that
-    stay under the old id, because the new one has a submission of its own."""
-    enrol(book, {new: Person()})
-    query = select(api.SubmittedAssignment).filter_by(student_id=old)
-    marked = {submission.name: submission for submission in book.db.scalars(query)}
-    staying = []
-    for folder in sorted((course.submitted / old).glob("*")):
-        lesson = folder.name
-        if (course.submitted / new / lesson).exists():
-            staying.append(lesson)
-            continue
-        if lesson in marked:
-            marked[lesson].student_id = new
-            book.db.commit()
-        for step in (course.submitted, course.autograded, course.feedback):
-            if (step / old / lesson).exists():
-                (step / new).mkdir(exist_ok=True)
-                (step / old / lesson).rename(step / new / lesson)
-        if old in register.receipts.get(lesson, {}):
-            register.receipts[lesson][new] = register.receipts[lesson].pop(old)
-    register.students = {key: new if who == old else who for key, who in register.students.items()}
-    student = book.db.get(api.Student, old)
-    if student and not student.submissions:
-        book.db.delete(student)
+    course: Course, book: api.Gradebook, register: Register, renamed: dict[str, str]
+) -> list[Move]:
+    """Moves everything of theirs. Returns what stays, because the new id has work of its own."""
+    if not renamed:
+        return []
+    lessons = course.lessons
+    waiting = [
+        (old, new, lesson)
+        for old, new in renamed.items()
+        for lesson in lessons
+        if course.submitted(old, lesson).exists()
+    ]
+    # One student's new id may be the one that another is leaving.
+    while moves := {
+        (new, lesson): (old, new, lesson)
+        for old, new, lesson in waiting
+        if not course.submitted(new, lesson).exists()
+    }:
+        move_work(course, book, register, list(moves.values()))
+        done = set(moves.values())
+        waiting = [move for move in waiting if move not in done]
+
+    in_use = set(renamed.values())
+    gone = {old: new for old, new in renamed.items() if old not in in_use}
+    register.students = {key: gone.get(who, who) for key, who in register.students.items()}
+    for decided in register.identified.values():
+        decided |= {label: renamed.get(who, who) for label, who in decided.items()}
+    for lesson, teams in register.teams.items():
+        register.teams[lesson] = {gone.get(a, a): gone.get(b, b) for a, b in teams.items()}
+    with_work = set(book.db.scalars(select(_HANDED.c.student_id)))
+    if unused := [{"student": old} for old in gone if old not in with_work]:
+        book.db.execute(delete(_STUDENT).where(_STUDENT.c.id == bindparam("student")), unused)
         book.db.commit()
-    return staying
+    return waiting
+
+
+def move_work(course: Course, book: api.Gradebook, register: Register, moves: list[Move]) -> None:
+    """With its marks, its records and the decisions about it."""
+    enrol(book, {new: Person() for _, new, _ in moves})
+    assignments = dict(book.db.execute(select(api.Assignment.name, api.Assignment.id)).all())
+    marked = set(book.db.execute(select(_HANDED.c["student_id", "assignment_id"])).tuples())
+    rows = [
+        {"old": old, "student_id": new, "lesson": assignments[lesson]}
+        for old, new, lesson in moves
+        if (old, assignments.get(lesson)) in marked and (new, assignments[lesson]) not in marked
+    ]
+    if rows:
+        theirs = update(_HANDED).where(_HANDED.c.student_id == bindparam("old"))
+        book.db.execute(theirs.where(_HANDED.c.assignment_id == bindparam("lesson")), rows)
+        book.db.commit()
+    for old, new, lesson in moves:
+        for attempt in sorted(course.other_attempts(old, lesson).glob("*")):
+            kept = course.other_attempts(new, lesson)
+            kept.mkdir(parents=True, exist_ok=True)
+            attempt.rename(next(p for p in (kept / str(n) for n in count(1)) if not p.exists()))
+        for record in (decisions_path, marking_path):
+            with suppress(FileNotFoundError):
+                record(course.records, lesson, old).replace(record(course.records, lesson, new))
+        for place in (course.autograded, course.feedback, course.submitted):
+            if place(old, lesson).exists():
+                shutil.rmtree(place(new, lesson), ignore_errors=True)
+                place(new, lesson).parent.mkdir(parents=True, exist_ok=True)
+                place(old, lesson).rename(place(new, lesson))
+                with suppress(OSError):
+                    place(old, lesson).parent.rmdir()
+        if old in (receipts := register.receipts.get(lesson, {})):
+            receipts[new] = receipts.pop(old)
+        if old in (queries := register.queries.get(lesson, {})):
+            queries[new] = queries.pop(old)

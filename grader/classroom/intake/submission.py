@@ -1,30 +1,27 @@
-"""Reads a student's folder: which notebook they handed in, what came with it, and when."""
+"""Reads a student's folder: which notebooks they handed in, what came with them, and when."""
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from nbgrader.utils import parse_utc
-
-from grader.classroom.repair.rebuild import Repaired, repair
-from grader.classroom.template import Template
 from grader.errors import UserError
 from grader.files import is_clutter
-from grader.notebooks import MOST_NOTEBOOK_BYTES, digest, parse_notebook
+from grader.notebooks import MOST_NOTEBOOK_BYTES
 
 MOST_FILES = 1000
 MOST_BYTES = 2 * MOST_NOTEBOOK_BYTES
-TIMESTAMP = "timestamp.txt"
-EXCHANGE_FILES = (TIMESTAMP, "submission_secret.txt")
+TIMESTAMP, EXCHANGE_SECRET = EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 
 
-def is_notebook(name: str) -> bool:
-    """Browsers and mail programs add endings such as .json and .txt."""
-    return ".ipynb" in PurePosixPath(name).name.lower()
+def is_notebook(name: str, content: bytes = b"{") -> bool:
+    """Browsers and mail programs add endings such as .json. Printing one adds .pdf."""
+    name = PurePosixPath(name).name.lower()
+    is_json = content[:100].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n\t").startswith(b"{")
+    return name.endswith(".ipynb") or (".ipynb" in name and is_json)
 
 
 def require_within_limits(files: int, size: int) -> None:
@@ -37,6 +34,7 @@ def require_within_limits(files: int, size: int) -> None:
 @dataclass(frozen=True)
 class Submission:
     files: dict[str, bytes]
+    problem: str = ""  # why its files cannot be read
 
     @classmethod
     def read(cls, folder: Path) -> "Submission":
@@ -48,71 +46,38 @@ class Submission:
                 require_within_limits(len(files) + 1, size)
                 files[path.relative_to(folder).as_posix()] = path.read_bytes()
         except OSError as error:
-            raise UserError(
-                f"{Path(error.filename).name} cannot be read: {error.strerror}"
-            ) from None
+            return cls({}, f"{Path(error.filename).name} cannot be read: {error.strerror}")
+        except UserError as error:
+            return cls({}, str(error))
         return cls(files)
 
+    @cached_property
     def fingerprint(self) -> str:
-        summed = hashlib.sha256()
+        summed = hashlib.sha256(os.fsencode(self.problem))
         for name, content in sorted(self.files.items()):
             summed.update(os.fsencode(name) + hashlib.sha256(content).digest())
         return summed.hexdigest()
 
     def timestamp(self) -> datetime | None:
-        try:
-            text = self.files.get(TIMESTAMP, b"").decode("utf-8-sig").strip()
-            return parse_utc(text) if text else None
-        except (ValueError, OverflowError):
-            raise UserError(f"its {TIMESTAMP} does not hold a date and time") from None
+        return read_time(self.files.get(TIMESTAMP, b""))
+
+    def notebooks(self) -> list[str]:
+        return sorted(name for name, content in self.files.items() if is_notebook(name, content))
 
     def extras(self) -> dict[str, bytes]:
-        kept = (name for name in self.files if not is_notebook(name) and name not in EXCHANGE_FILES)
-        return {name: self.files[name] for name in kept}
-
-    def repaired(self, template: Template) -> Repaired:
-        """The one notebook that holds their work on this lesson. It never guesses between two."""
-        expected = f"{template.lesson}.ipynb"
-        names = sorted(filter(is_notebook, self.files), key=lambda name: (name != expected, name))
-        if not names:
-            raise UserError("there is no notebook in it")
-        found: dict[str, tuple[str, Repaired]] = {}
-        refusals = []
-        for name in names:
-            try:
-                if len(self.files[name]) > MOST_NOTEBOOK_BYTES:
-                    raise UserError(
-                        f"it is larger than the limit of {MOST_NOTEBOOK_BYTES // 10**6} MB"
-                    )
-                notebook = parse_notebook(self.files[name])
-            except UserError as error:  # it may have been the one that counts
-                raise UserError(f"{name}: {error}") from None
-            try:
-                result = repair(template.notebook, notebook)
-            except UserError as error:
-                refusals.append(f"{name}: {error}")
-                continue
-            found.setdefault(digest(result.notebook), (name, result))
-            if name == expected and _has_work(result, template):
-                break
-        if not found:
-            raise UserError("; ".join(refusals))
-        worked = [entry for entry in found.values() if _has_work(entry[1], template)]
-        # `mindthepad reset` keeps old attempts beside the notebook.
-        current = [entry for entry in worked if not re.search(r"\.old-\d+\.ipynb$", entry[0])]
-        choices = current or worked or list(found.values())[:1]
-        if len(choices) > 1:
-            listed = ", ".join(name for name, _ in choices)
-            raise UserError(f"it holds different notebooks of this lesson ({listed})")
-        name, result = choices[0]
-        if name != expected or len(names) > 1:
-            result.notes.insert(0, f"The file that was marked is {name}.")
-        return result
+        others = self.files.keys() - {*self.notebooks(), *EXCHANGE_FILES}
+        return {name: self.files[name] for name in sorted(others)}
 
 
-def _has_work(repaired: Repaired, template: Template) -> bool:
-    given = {cell["source"] for cell in template.cells} | {""}
-    return any(cell["source"] not in given for cell in repaired.notebook["cells"])
+def read_time(content: bytes) -> datetime | None:
+    if not content.strip():
+        return None
+    from nbgrader.utils import parse_utc  # a student's `check` needs no nbgrader
+
+    try:
+        return parse_utc(content.decode("utf-8-sig").strip())
+    except (ValueError, OverflowError):
+        raise UserError(f"its {TIMESTAMP} does not hold a date and time") from None
 
 
 def _files_under(path: Path) -> Iterator[Path]:

@@ -1,1 +1,1 @@
-"""The way in from a learning management system (LMS), and the way back."""
+"""The formats of each learning management system (LMS), in a file for each."""

@@ -1,179 +1,142 @@
 """Grades one lesson for a class: decides what must run, keeps the cores busy, and records it."""
 
 import hashlib
-import json
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 
+from nbgrader.api import Gradebook
 from tqdm import tqdm
 
-from grader.classroom.folder import Course, seed_for
-from grader.classroom.intake.submission import EXCHANGE_FILES, Submission
-from grader.classroom.marking.marker import Attempt, Marker
+from grader.classroom.folder import seed_for
+from grader.classroom.intake.submission import Submission
+from grader.classroom.marking.marker import Marker
+from grader.classroom.marking.passes import Staged
+from grader.classroom.marking.settings import require_markable
 from grader.classroom.records import results
-from grader.classroom.records.gradebook import Recorder, Standing, standings
-from grader.classroom.repair.rebuild import Repaired
-from grader.classroom.reports.feedback import refresh_feedback, write_feedback
-from grader.classroom.running.runner import JobRunner, RunLog
-from grader.classroom.template import load_template
-from grader.course import CONFIG, notebook_in
+from grader.classroom.records.decisions import load_decisions
+from grader.classroom.records.holds import Hold, HoldKind, NoMarkError
+from grader.classroom.records.recording import Recording
+from grader.classroom.records.standing import Standing, Standings
+from grader.classroom.release.generate import load_template
+from grader.classroom.reports.feedback import write_feedback
+from grader.classroom.running.job import RunLog
+from grader.classroom.running.runner import JobRunner
+from grader.classroom.source import Source
 from grader.errors import UserError
-from grader.files import write_whole
-
-
-@dataclass
-class Summary:
-    graded: int = 0
-    unchanged: int = 0
-    totals: list[float] = field(default_factory=list)
-    points: float = 0
-    awaiting: list[str] = field(default_factory=list)
-    notes: dict[str, list[str]] = field(default_factory=dict)  # each note, and whom it is about
-    problems: dict[str, str] = field(default_factory=dict)
-
-    def count(self, student: str, standing: Standing) -> None:
-        self.totals.append(standing.total)
-        self.points = sum(standing.points.values())
-        if standing.awaiting:
-            self.awaiting.append(student)
-
-
-@dataclass(frozen=True)
-class _Started:
-    student: str
-    submission: Submission
-    timestamp: datetime | None
-    repaired: Repaired
-    attempts: list[Attempt]
 
 
 @cache
-def _grader_fingerprint() -> bytes:
+def _grader_fingerprint() -> str:
     sources = sorted(Path(__file__).parents[2].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 class LessonGrading:
-    def __init__(self, course: Course, lesson: str, runner: JobRunner) -> None:
-        self.course, self.lesson, self.runner = course, lesson, runner
-        self.summary = Summary()
-        self._secret = course.secret()
-        files = sorted(p for p in (course.solutions / lesson).rglob("*") if p.is_file())
-        visible = (p for p in files if not {".ipynb_checkpoints", "__pycache__"} & set(p.parts))
-        summed = hashlib.sha256(self._secret + _grader_fingerprint())
-        for path in (course.root / CONFIG, *visible):
-            summed.update(path.read_bytes())
-        self._lesson_fingerprint = summed.hexdigest()
+    """For use while the course is locked."""
 
-    def grade(self, *, force: bool, jobs: int) -> Summary:
-        students = self.course.students(self.lesson)
-        changed = students if force else self._refresh_unchanged(students)
-        if not changed:
-            return self.summary
-        template = load_template(self.course, self.lesson)
-        marker = Marker(template, self.runner, partial(seed_for, self._secret))
+    def __init__(self, source: Source, book: Gradebook, runner: JobRunner) -> None:
+        self.source, self.book, self.runner = source, book, runner
+        self.course, self.lesson = source.course, source.lesson
+        self.unchanged: list[Standing] = []
+        self.graded: list[Standing] = []
+
+    def grade(self, students: list[str], *, force: bool, jobs: int) -> None:
+        self.standings = Standings(self.source, self.book)
+        if not (changed := students if force else list(self._changed(students))):
+            return
+        require_markable(self.source)
+        self.runner.launcher.start_afresh(has_checks=self.source.is_course_lesson)
+        self.book.db.commit()  # nbgrader is about to write through a connection of its own
+        template = load_template(self.source)
+        self.standings = Standings(self.source, self.book)
+        marker = Marker(template, self.runner, partial(seed_for, self.course.secret()))
+        with tqdm(total=len(changed), desc=self.lesson, leave=False, disable=None) as bar:
+            for standing in self._interleave((self._one(s, marker) for s in changed), jobs):
+                write_feedback(self.course, standing, list(self.source.notebooks))
+                self.graded.append(_without_pages(standing))
+                bar.update()
+
+    def _changed(self, students: list[str]) -> Iterator[str]:
+        """On the way, brings the others' penalties and feedback up to date with the gradebook."""
+        for student in students:
+            standing = self.standings.of(student)
+            if self._is_fresh(standing):
+                write_feedback(self.course, standing, list(self.source.notebooks))
+                self.unchanged.append(_without_pages(standing))
+            else:
+                yield student
+
+    def _is_fresh(self, standing: Standing) -> bool:
+        marking, folder = standing.marking, self.course.autograded(standing.student, self.lesson)
+        if not marking or marking["grader"] != _grader_fingerprint():
+            return False
+        if marking["has_mark"]:
+            return all((folder / f"{name}.ipynb").is_file() for name in self.source.notebooks)
+        return all(hold.kind is not HoldKind.FAILED for hold in results.holds_of(marking))
+
+    def _interleave(self, waiting: Iterator[Staged[Standing]], jobs: int) -> Iterator[Standing]:
+        running: dict[Future[RunLog], Staged[Standing]] = {}
         pool = ThreadPoolExecutor(jobs)
-        bar = tqdm(total=len(changed), desc=self.lesson, unit=" notebooks", leave=False)
+
+        def advance(staged: Staged[Standing], run: Future[RunLog] | None) -> Iterator[Standing]:
+            try:
+                if run and (error := run.exception()):
+                    job = staged.throw(error)
+                else:
+                    job = staged.send(run.result()) if run else next(staged)
+                running[pool.submit(self.runner.run, job)] = staged
+            except StopIteration as end:
+                yield end.value
+
         try:
-            with self.course.gradebook() as book, bar:
-                recorder = Recorder(book, self.lesson, self.course.config)
+            while True:
                 # A few are kept waiting, and no more, so that memory does not grow with the class.
-                for started, run in self._runs(changed, marker, pool, 2 * jobs):
-                    try:
-                        self._finish(started, run, marker, recorder)
-                    except Exception as error:
-                        book.db.rollback()
-                        self._leave_unmarked(started.student, error)
-                    bar.update(self.summary.graded + len(self.summary.problems) - bar.n)
+                while len(running) < 2 * jobs and (staged := next(waiting, None)):
+                    yield from advance(staged, None)
+                if not running:
+                    return
+                for run in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield from advance(running.pop(run), run)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        return self.summary
 
-    def _folder(self, student: str) -> Path:
-        return self.course.submitted / student / self.lesson
-
-    def _refresh_unchanged(self, students: list[str]) -> list[str]:
-        """Brings late penalties and feedback up to date with the gradebook. Returns the others."""
-        course, lesson, changed = self.course, self.lesson, []
-        with course.gradebook() as book:
-            recorded = standings(book, lesson)
-            recorder = Recorder(book, lesson, course.config) if recorded else None
-            for student in students:
-                result = results.load_result(course.records, lesson, student)
-                if not (
-                    recorder and student in recorded and result and self._holds(student, result)
-                ):
-                    changed.append(student)
-                    continue
-                refresh_feedback(course, recorder, student, result, recorded[student])
-                self.summary.unchanged += 1
-                self.summary.count(student, recorded[student])
-        return changed
-
-    def _holds(self, student: str, result: results.Marking) -> bool:
-        try:
-            fingerprint = (
-                Submission.read(self._folder(student)).fingerprint(),
-                self._lesson_fingerprint,
-            )
-        except UserError:
-            return False
-        autograded = notebook_in(self.course.autograded / student, self.lesson)
-        return (
-            result["of_submission"],
-            result["of_lesson"],
-        ) == fingerprint and autograded.is_file()
-
-    def _runs(
-        self, students: list[str], marker: Marker, pool: ThreadPoolExecutor, most_waiting: int
-    ) -> Iterator[tuple[_Started, Future[list[RunLog]]]]:
-        running: dict[Future[list[RunLog]], _Started] = {}
-        for number, student in enumerate(students, 1):
-            try:
-                submission = Submission.read(self._folder(student))
-                repaired = submission.repaired(marker.template)
-                attempts = marker.plan(repaired, submission.extras())
-                started = _Started(student, submission, submission.timestamp(), repaired, attempts)
-                running[pool.submit(marker.run, attempts)] = started
-            except Exception as error:
-                self._leave_unmarked(student, error)
-            while running and (len(running) >= most_waiting or number == len(students)):
-                for run in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(run), run
-
-    def _finish(
-        self, started: _Started, run: Future[list[RunLog]], marker: Marker, recorder: Recorder
-    ) -> None:
-        course, lesson, student = self.course, self.lesson, started.student
-        marked = marker.judge(started.repaired, started.attempts, run.result())
-        # The real result is written last, so a kill before then means a regrade.
-        results.save_result(
-            course.records, lesson, student, results.no_mark("grading was interrupted")
-        )
-        autograded = notebook_in(course.autograded / student, lesson)
-        shutil.rmtree(autograded.parent, ignore_errors=True)
-        write_whole(autograded, json.dumps(marked.notebook))  # indenting would cost 10 ms
-        for name, content in (started.submission.extras() | marker.template.files).items():
-            write_whole(autograded.parent / name, content)
-        for name in started.submission.files.keys() & EXCHANGE_FILES:
-            for folder in (autograded.parent, course.feedback / student / lesson):
-                write_whole(folder / name, started.submission.files[name])
-        standing = recorder.record(student, started.timestamp, marked.notebook, marked.marks)
-        fingerprints = started.submission.fingerprint(), self._lesson_fingerprint
-        result = results.new_result(*fingerprints, marked.notes, marked.marks)
-        write_feedback(course, lesson, student, result, standing)
-        self.summary.graded += 1
-        self.summary.count(student, standing)
-        for note in marked.notes:
-            self.summary.notes.setdefault(note, []).append(student)
-
-    def _leave_unmarked(self, student: str, error: Exception) -> None:
+    def _one(self, student: str, marker: Marker) -> Staged[Standing]:
         """Whatever goes wrong with one submission, the others are still graded."""
-        cause = str(error) if isinstance(error, UserError) else f"marking it failed: {error!r}"
-        self.summary.problems[student] = cause
-        write_feedback(self.course, self.lesson, student, results.no_mark(cause), Standing())
+        course, lesson, standings = self.course, self.lesson, self.standings
+        submission = Submission.read(course.submitted(student, lesson))
+        decisions = load_decisions(course.records, lesson, student)
+        sent, basis = submission.fingerprint, standings.basis(submission, decisions)
+        accepted = decisions.accepted.get(sent, [])
+        try:
+            time = _time_of(submission, accepted)
+            marked = yield from marker.staged(submission, accepted, decisions.files.get(sent, []))
+            recording = Recording(course, marker.template, standings.book, student, submission)
+            standings.entered[student] = recording.store(marked, time, decisions)
+            marking = results.new_marking(
+                basis, _grader_fingerprint(), marked.holds, marked.notes, marked.marks
+            )
+        except Exception as error:
+            self.book.db.rollback()
+            cause = str(error) if isinstance(error, UserError) else f"marking it failed: {error!r}"
+            hold = error.hold if isinstance(error, NoMarkError) else Hold(HoldKind.FAILED, cause)
+            marking = results.new_marking(basis, _grader_fingerprint(), [hold], [], None)
+        results.save_marking(course.records, lesson, student, marking)  # last, so a kill regrades
+        return standings.of(student, submission, marking)
+
+
+def _time_of(submission: Submission, accepted: list[str]) -> datetime | None:
+    try:
+        return submission.timestamp()
+    except UserError as error:
+        if HoldKind.BAD_TIME in accepted:
+            return None
+        raise NoMarkError(Hold(HoldKind.BAD_TIME, str(error))) from None
+
+
+def _without_pages(standing: Standing) -> Standing:
+    """Only as much as a summary needs, since a class's feedback would fill the memory."""
+    return replace(standing, marking=standing.marking and {**standing.marking, "marks": []})

@@ -1,50 +1,35 @@
-"""Marks one notebook: runs it elsewhere, then judges here what came back."""
+"""Marks one submission: runs it elsewhere, then judges here what came back."""
 
-import hashlib
-import re
-from collections import OrderedDict
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from grader.checking.cards import verdict_card
-from grader.checking.cases import PUBLIC_SEED
-from grader.checking.judge import judge
-from grader.checking.observe import Record
-from grader.checking.quiz import Quiz
-from grader.checking.verdict import Status, Verdict
-from grader.classroom.marking.plan import steps_for
-from grader.classroom.marking.scoring import error_output, score_of, settle
-from grader.classroom.records.results import CellMark, Finding, Work
-from grader.classroom.repair.matching import is_answer, name_of
-from grader.classroom.repair.rebuild import OWN, Repaired
-from grader.classroom.running.job import Job, Ran
-from grader.classroom.running.runner import JobRunner, RunLog
-from grader.classroom.template import Template
-from grader.exercises import find_task
-from grader.notebooks import Cell, Notebook, checked_ids, course_answer, grading, is_test
-
-_REMEMBERED_VERDICTS = 2000
+from grader.classroom.intake.submission import Submission
+from grader.classroom.marking.doubts import doubts
+from grader.classroom.marking.marks import blank_marks, is_unanswered, marks_of
+from grader.classroom.marking.outcomes import RanCell
+from grader.classroom.marking.passes import Pass, Passes, Staged, finish
+from grader.classroom.records.holds import Hold, HoldKind, NoMarkError
+from grader.classroom.records.results import CellMark, key_of
+from grader.classroom.repair.answers import Answers
+from grader.classroom.repair.choice import Candidates, between, candidates
+from grader.classroom.repair.rebuild import Repaired, repair
+from grader.classroom.running.runner import JobRunner, NeverEndsError
+from grader.classroom.template import Part, Template, is_ignored
+from grader.notebooks import Cell, grading, is_manual, is_test, name_of
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """One pass through a notebook."""
-
-    cells: list[Cell]
-    job: Job
-
-
-@dataclass(frozen=True)
+@dataclass
 class Marked:
-    notebook: Notebook  # as nbgrader keeps it under autograded/
-    marks: list[CellMark]
-    notes: list[str]
+    cells: dict[str, list[Cell]] = field(default_factory=dict)  # by notebook, for autograded/
+    files: dict[str, str] = field(default_factory=dict)  # by notebook, the student's name for it
+    marks: list[CellMark] = field(default_factory=list)
+    unanswered: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
 
 
 class Marker:
-    """`plan` and `judge` belong to the main thread. `run` waits, and may be on any."""
-
     def __init__(
         self,
         template: Template,
@@ -53,159 +38,167 @@ class Marker:
         *,
         hold_back: bool = False,
     ) -> None:
-        self.template, self.runner, self.hold_back = template, runner, hold_back
-        self._folder = template.write_files(runner.launcher.folder / "lesson")
-        self._seeds = {name: seed_for(name) for name in template.exercise_ids}
-        runner.launcher.warm_up(template.lesson, self._seeds, template.modules)
-        self._tasks = {name: find_task(name, self._folder) for name in self._seeds}
-        # Most of a class gives the same few results.
-        self._findings: OrderedDict[tuple[str, bytes], Finding] = OrderedDict()
+        self.template, self.runner = template, runner
+        self.passes = Passes(template, runner, seed_for, hold_back=hold_back)
+        self.blanks = {part.name: blank_marks(part, self.passes) for part in template.parts}
+        marks = (mark for blanks in self.blanks.values() for mark in blanks.values())
+        self.titles = {key_of(mark): mark["title"] for mark in marks}
 
-    def mark(self, repaired: Repaired, files: dict[str, bytes]) -> Marked:
-        attempts = self.plan(repaired, files)
-        return self.judge(repaired, attempts, self.run(attempts))
+    def mark(self, submission: Submission) -> Marked:
+        return finish(self.staged(submission), self.runner)
 
-    def plan(self, repaired: Repaired, files: dict[str, bytes]) -> list[Attempt]:
-        """Hidden tests get a pass of their own, so that nothing it prints can reach a student."""
-        template, cells = self.template, repaired.notebook["cells"]
-        passes = [cells]
-        if any(is_test(cell) and name_of(cell) in template.hidden for cell in cells):
-            passes.append([self._whole(cell) for cell in cells])
-        files = files | template.files
-        steps = (steps_for(cells, template, self.runner.limits) for cells in passes)
-        jobs = (Job(template.lesson, planned, self._seeds, files) for planned in steps)
-        return [Attempt(cells, job) for cells, job in zip(passes, jobs, strict=True)]
+    def staged(
+        self, submission: Submission, accepted: Collection[str] = (), chosen: Collection[str] = ()
+    ) -> Staged[Marked]:
+        """Raises NoMarkError, unless that hold is accepted, which makes the mark zero."""
+        try:
+            if submission.problem:
+                raise NoMarkError(Hold(HoldKind.UNREADABLE, submission.problem))
+            found = candidates(submission, self.template, list(chosen))
+            extras = submission.extras().items()
+            files = {n: data for n, data in extras if not is_ignored(n, self.template.ignored)}
+            try:
+                return (yield from self._marked(found, files))
+            except NeverEndsError as error:
+                raise NoMarkError(Hold(HoldKind.NEVER_ENDS, str(error))) from None
+        except NoMarkError as refusal:
+            if refusal.hold.kind is HoldKind.WHICH_FILE or refusal.hold.key not in accepted:
+                raise
+            marked = Marked(notes=[f"Nothing could be marked, because {refusal}."])
+            for part in self.template.parts:
+                self._add_absent(marked, part)
+            return marked
 
-    def run(self, attempts: list[Attempt]) -> list[RunLog]:
-        return [self.runner.run(attempt.job) for attempt in attempts]
+    def model_pass(self, *, released_files_only: bool = False) -> Pass:
+        """What the lesson's own answers do, when they are handed in."""
+        template = self.template
+        notebooks = {part.name: self._rebuilt(part, part.solved()) for part in template.parts}
+        staged = self.passes.run(notebooks, template.files, hidden=True)
+        if released_files_only:
+            staged = self.passes.run(notebooks, template.beside({}, hidden=False), hidden=False)
+        return finish(staged, self.runner)
 
-    def judge(self, repaired: Repaired, attempts: list[Attempt], ran: list[RunLog]) -> Marked:
-        passes = [self._executed(*pair) for pair in zip(attempts, ran, strict=True)]
-        cells, marks, section = [], [], ""
-        work: list[Work] = []
-        for (visible, findings), (whole, _) in zip(passes[0], passes[-1], strict=True):
-            hidden = name_of(visible) in self.template.hidden
-            cell = self._whole(whole) if hidden else visible
-            cells.append(cell)
-            if visible["cell_type"] == "markdown" and not visible["id"].startswith(OWN):
-                section = [section, *re.findall(r"^## +(.+)", visible["source"], re.MULTILINE)][-1]
-            if _is_for_feedback(visible):
-                work.append(_work(visible))
-            if grading(cell).get("grade") or grading(cell).get("task"):
-                marks.append(
-                    CellMark(
-                        name=name_of(cell),
-                        section=section,
-                        points=float(grading(cell)["points"]),
-                        score=score_of(cell) if grading(cell).get("grade") else None,
-                        hidden=hidden and is_test(cell),
-                        findings=findings,
-                        work=work,
-                    )
+    def _rebuilt(self, part: Part, notebook: dict[str, list[Cell]]) -> list[Cell]:
+        return repair(part, notebook, in_place=not self.template.is_course_lesson).cells
+
+    @cached_property
+    def _model_failures(self) -> dict[str, str]:
+        """By test. Other homework need have no model answers, and may have failing tests."""
+        parts = self.template.parts
+        answers = (answer for part in parts for answer in part.model_answers.values())
+        if not any("BEGIN SOLUTION" in answer for answer in answers):
+            return {}
+        try:
+            ran = self.model_pass()
+        except NeverEndsError:
+            return {}
+        tests = ((part.key(test.cell), test) for part in parts for test in ran[part.name])
+        failures = {key: failure(test) for key, test in tests if is_test(test.cell)}
+        if self.template.is_course_lesson:
+            return failures
+        intended = ("AssertionError", "NotImplementedError", "it wrote", "it gave")
+        return {key: how for key, how in failures.items() if not how.startswith(intended)}
+
+    def _marked(self, found: Candidates, files: dict[str, bytes]) -> Staged[Marked]:
+        chosen = {name: options[0] for name, options in found.found.items() if options}
+        notebooks = {name: repaired.cells for name, repaired in chosen.items()}
+        scored = yield from self.passes.run(notebooks, files, hidden=True)
+        marked = Marked()
+        for name, options in found.found.items():
+            for rival in options[1:]:
+                other = yield from self.passes.run(
+                    notebooks | {name: rival.cells}, files, hidden=True
                 )
-                work = []
-        first, (_, stops) = attempts[0], ran[0]
-        stopped = ((first.cells[first.job.steps[stop.step].cell], stop.cause) for stop in stops)
-        notes = (f"Code in the cell {cell['id']} was stopped: it {why}." for cell, why in stopped)
-        notebook = {**repaired.notebook, "cells": cells}
-        return Marked(notebook, marks, [*repaired.notes, *dict.fromkeys(notes)])
+                is_named = options[0].file == f"{name}.ipynb"
+                if _does_better(rival, other, options[0], scored):
+                    if not is_named:
+                        raise NoMarkError(between(options))
+                    marked.holds.append(between(options))
+                    break
+                if not is_named and _does_better(options[0], scored, rival, other):
+                    raise NoMarkError(between(options))
 
-    def _whole(self, cell: Cell) -> Cell:
-        if name_of(cell) not in self.template.hidden:
-            return cell
-        source, checksum = self.template.hidden[name_of(cell)]
-        metadata = {**cell["metadata"], "nbgrader": {**grading(cell), "checksum": checksum}}
-        return {**cell, "source": source, "metadata": metadata}
+        has_lost = any(ran.lost for cells in scored.values() for ran in cells)
+        shown = scored
+        if self.template.unreleased or any(part.hidden for part in self.template.parts):
+            # Hidden tests have a pass to themselves, so that nothing it prints can reach a student.
+            if has_lost or self.template.is_course_lesson:
+                shown = yield from self.passes.run(notebooks, files, hidden=False)
+            else:  # other homework may take long, and there is nothing to explain
+                shown = {name: list(map(RanCell, cells)) for name, cells in notebooks.items()}
+        for part in self.template.parts:
+            if part.name in chosen:
+                self._add(marked, chosen[part.name], scored[part.name], shown[part.name], files)
+            else:
+                marked.notes.append(f"{part.name}.ipynb was not handed in.")
+                self._add_absent(marked, part)
+        if found.damaged:
+            cause = "; ".join(found.damaged)
+            marked.notes.append(f"Another file could not be read: {cause}.")
+            if any(mark["score"] != mark["points"] for mark in marked.marks if mark["points"]):
+                marked.holds.append(Hold(HoldKind.DAMAGED_FILE, f"a file that may count, {cause}"))
+        return marked
 
-    def _executed(self, attempt: Attempt, result: RunLog) -> list[tuple[Cell, list[Finding]]]:
-        executed: list[tuple[Cell, list[Finding]]] = [(cell, []) for cell in attempt.cells]
-        for count, (step, ran) in enumerate(zip(attempt.job.steps, result[0], strict=True), 1):
-            if ran is None:
-                continue
-            cell = {**attempt.cells[step.cell], "execution_count": count}
-            cell["outputs"] = [_output(kind, text, count) for kind, text in ran.outputs]
-            findings = self._settle_test(cell, ran) if step.test else []
-            earlier = executed[step.cell][1]
-            # A quiz's last answer stands, or it could be answered twice.
-            is_quiz = any(isinstance(self._tasks.get(f["exercise"]), Quiz) for f in earlier)
-            if not step.repeat or is_quiz or not (earlier and all(map(_passed, earlier))):
-                executed[step.cell] = cell, findings
-        return executed
+    def _add(
+        self,
+        marked: Marked,
+        repaired: Repaired,
+        scored: list[RanCell],
+        shown: list[RanCell],
+        files: dict[str, bytes],
+    ) -> None:
+        part = repaired.part
+        answers = Answers(part, repaired.cells, files)
+        marks = list(marks_of(self.blanks[part.name], scored, shown, answers))
+        marked.marks += marks
+        marked.files[part.name] = repaired.file
+        # nbgrader's own feedback shows these. For our lessons it leaves out only hidden tests.
+        marked.cells[part.name] = [
+            seen.cell
+            if self.template.is_course_lesson and part.whole(seen.cell) is seen.cell
+            else whole.cell
+            for whole, seen in zip(scored, shown, strict=True)
+        ]
+        waiting = {key_of(mark) for mark in marks if mark["score"] is None}
+        marked.unanswered |= {
+            part.key(c) for c in repaired.cells if is_unanswered(c, part)
+        } - waiting
+        stops = (
+            f"Code in the cell {r.cell['id']} was stopped: it {r.stopped}."
+            for r in shown
+            if r.stopped
+        )
+        marked.notes += [*repaired.notes, *stops]
+        failures = lambda key: self._model_failures.get(key, "")  # noqa: E731  run only if needed
+        marked.holds += doubts(repaired, scored, answers, self.titles, failures)
 
-    def _settle_test(self, cell: Cell, ran: Ran) -> list[Finding]:
-        """Only verdicts made here count, whatever the student's process has displayed."""
-        findings = [self._finding(name, record) for name, record in ran.records]
-        if checked_ids(cell):
-            kept = [out for out in cell["outputs"] if out["output_type"] != "display_data"]
-            cell["outputs"] = [*map(_card, findings), *kept]
-        if failed := [finding["exercise"] for finding in findings if not _passed(finding)]:
-            error = error_output("CheckFailed", f"{', '.join(failed)} has not passed.")
-            cell["outputs"].insert(len(findings) if checked_ids(cell) else 0, error)
-        settle(cell)
-        return findings
-
-    def _finding(self, name: str, record: str) -> Finding:
-        key = name, hashlib.sha256(record.encode(errors="replace")).digest()
-        if key not in self._findings:
-            verdict = self._verdict(name, record)
-            card, is_quiz = verdict_card(verdict), isinstance(self._tasks.get(name), Quiz)
-            self._findings[key] = Finding(
-                exercise=verdict.exercise,
-                status=verdict.status.value,
-                mistake=verdict.mistake,
-                what=verdict.what,
-                text=card.text,
-                html=card.draw(),
-                course_answer=course_answer(name) if verdict.passed and not is_quiz else None,
-            )
-            if len(self._findings) > _REMEMBERED_VERDICTS:
-                self._findings.popitem(last=False)
-        self._findings.move_to_end(key)
-        return self._findings[key]
-
-    def _verdict(self, name: str, record: str) -> Verdict:
-        task = self._tasks.get(name) or find_task(name, self._folder)
-        seed = self._seeds.get(name, PUBLIC_SEED)
-        return judge(task, Record.from_json(record), seed, hold_back=self.hold_back)
-
-
-def _passed(finding: Finding) -> bool:
-    return finding["status"] == Status.PASSED
-
-
-def _card(finding: Finding) -> dict[str, Any]:
-    data = {"text/plain": finding["text"], "text/html": finding["html"]}
-    return {"output_type": "display_data", "data": data, "metadata": {}}
+    def _add_absent(self, marked: Marked, part: Part) -> None:
+        marked.cells[part.name] = [part.whole(cell) for cell in self._rebuilt(part, part.starter)]
+        marked.marks += self.blanks[part.name].values()
+        marked.unanswered |= {part.key(cell) for cell in part.cells if is_unanswered(cell, part)}
 
 
-def _output(kind: str, text: str, count: int) -> dict[str, Any]:
-    if kind == "error":
-        return error_output("Error", text)
-    if kind in ("stdout", "stderr"):
-        return {"output_type": "stream", "name": kind, "text": text}
-    is_image = kind == "png" and re.fullmatch(r"[A-Za-z0-9+/=\s]+", text)
-    shown = {"data": {"image/png" if is_image else "text/plain": text or " "}, "metadata": {}}
-    if kind == "result":
-        return {"output_type": "execute_result", "execution_count": count, **shown}
-    return {"output_type": "display_data", **shown}
+def failure(test: RanCell) -> str:
+    """How a test failed outright, if it did. Partial credit is no failure."""
+    if failed := [judged.finding for judged in test.judged if not judged.passed]:
+        return f"{failed[0]['exercise']}: {failed[0]['what']}".removesuffix(".")
+    if test.error or test.unjudged:
+        return test.error or f"{test.unjudged[0]} was not checked"
+    if any(output.get("name") == "stderr" for output in test.cell["outputs"]):
+        return "it wrote to stderr"
+    return "it gave no credit" if test.lost and not test.score else ""
 
 
-def _is_for_feedback(cell: Cell) -> bool:
-    return bool(grading(cell).get("grade") or grading(cell).get("task")) or (
-        is_answer(cell) or cell["id"].startswith(OWN) or cell["id"].endswith("-example")
-    )
+def _does_better(one: Repaired, its: Pass, other: Repaired, others: Pass) -> bool:
+    """Whether the first earns more on some test, or holds an answer that a marker has not seen."""
 
+    def scores(ran: Pass) -> dict[tuple[str, str], float]:
+        cells = ((name, cell) for name, cells in ran.items() for cell in cells)
+        return {(name, name_of(c.cell)): c.score for name, c in cells if c.score is not None}
 
-def _work(cell: Cell) -> Work:
-    texts, images = [], []
-    for output in cell.get("outputs", ()):
-        data = output.get("data", {})
-        if "image/png" in data:
-            images.append(data["image/png"])
-        elif "text/html" not in data and output.get("ename") != "CheckFailed":  # not a verdict
-            lines = output.get("traceback") or [output.get("text") or data.get("text/plain", "")]
-            texts.append("\n".join(lines).rstrip("\n"))
-    # A bare check says nothing that its verdict does not.
-    bare = is_test(cell) and checked_ids(cell) and "\n" not in cell["source"].strip()
-    source = "" if bare else cell["source"]
-    return Work(name=name_of(cell), source=source, output="\n".join(texts), images=images)
+    part, theirs = one.part, scores(others)
+    if any(score > theirs[key] for key, score in scores(its).items()):
+        return True
+    mine, rival = (Answers(part, repaired.cells, {}) for repaired in (one, other))
+    written = (name_of(cell) for cell in part.cells if is_manual(cell) and grading(cell)["points"])
+    return any(mine.to(name).text not in ("", rival.to(name).text) for name in written)

@@ -1,39 +1,61 @@
-"""A student's own trial of the marking, on the public cases."""
+"""A student's own trial of the marking: of the file alone, as it will be handed in."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from grader.checking.cases import PUBLIC_SEED
-from grader.classroom.intake.submission import Submission
+from grader.classroom.intake.submission import Submission, is_notebook
 from grader.classroom.marking.marker import Marked, Marker
-from grader.classroom.repair.matching import CellMatching, name_of
-from grader.classroom.repair.rebuild import repair
+from grader.classroom.repair.matching import CellMatching
 from grader.classroom.running.runner import JobRunner
-from grader.classroom.template import Template
-from grader.course import STARTERS, lessons_in, notebook_in
+from grader.classroom.template import FILES, Part, Template, digest_of, uses_checks
+from grader.course import PRIVATE_EXERCISES, STARTERS, lessons_in, notebook_in
 from grader.errors import UserError
-from grader.notebooks import Notebook, grading, read_notebook, stamp_of
+from grader.notebooks import Notebook, grading, name_of, read_limited, read_notebook, stamp_of
 from grader.workspace import RELEASED_STARTER
 
+_PUBLIC_SEED = 0
 
-def rehearse(path: Path, runner: JobRunner) -> Marked:
+
+@dataclass
+class Rehearsal:
+    alone: Marked
+    edited: list[str]  # the lesson's files, which grading will put back as they were
+    own_files: list[str] = field(default_factory=list)
+    with_own_files: Marked | None = None
+
+
+def rehearse(path: Path, runner: JobRunner) -> Rehearsal:
     notebook = read_notebook(path)
-    try:
-        starter = _starter_for(path, notebook)
-        repaired = repair(starter, notebook)
-    except UserError as error:
-        raise UserError(f"{path} cannot be marked: {error}.") from None
-    lesson = str(stamp_of(starter).get("lesson", path.stem))
+    starter = _starter_for(path, notebook)
+    lesson = Path(str(stamp_of(starter).get("lesson", path.stem))).name
     # The notebook may lie among anything, such as the student's downloads.
     in_own_folder = path.resolve().parent.name == lesson
-    beside = (p for p in path.parent.glob("*.py") if p.is_file())
-    files = (
-        Submission.read(path.parent).extras()
-        if in_own_folder
-        else {p.name: p.read_bytes() for p in beside}
-    )
-    template = Template(Path(lesson).name, starter, files)
-    marker = Marker(template, runner, lambda _: PUBLIC_SEED, hold_back=template.holds_back)
-    return marker.mark(repaired, {})
+    modules = (p for p in path.parent.glob("*.py") if p.is_file())
+    beside = {module.name: module.read_bytes() for module in modules}
+    beside |= Submission.read(path.parent).extras() if in_own_folder else {}
+    listed = stamp_of(starter).get(FILES)
+    if listed is None:  # the course's own starter, or a release that did not list its files
+        is_release = path.with_name(RELEASED_STARTER).is_file()
+        names = (n for n in beside if n == PRIVATE_EXERCISES or (is_release and n[-3:] != ".py"))
+        listed = dict.fromkeys(names, "")
+    given = {name: beside.pop(name) for name in listed if name in beside}
+    is_lesson = uses_checks([starter], path.parent)
+    template = Template(lesson, [Part(lesson, starter)], given, is_course_lesson=is_lesson)
+    marker = Marker(template, runner, lambda _: _PUBLIC_SEED, hold_back=template.holds_back)
+
+    name = path.name if is_notebook(path.name) else f"{lesson}.ipynb"
+    alone = {name: read_limited(path)}
+    try:
+        found = (n for n, data in given.items() if listed[n] not in ("", digest_of(data)))
+        rehearsal = Rehearsal(marker.mark(Submission(alone)), list(found))
+        if beside and any(m["score"] not in (None, m["points"]) for m in rehearsal.alone.marks):
+            rehearsal.own_files = sorted(beside)
+            rehearsal.with_own_files = marker.mark(Submission(alone | beside))
+    except UserError as error:
+        raise UserError(
+            f"{path} cannot be marked: {str(error).removeprefix(f'{name}: ')}."
+        ) from None
+    return rehearsal
 
 
 def _starter_for(path: Path, notebook: Notebook) -> Notebook:
@@ -44,7 +66,9 @@ def _starter_for(path: Path, notebook: Notebook) -> Notebook:
     starters = [read_notebook(notebook_in(STARTERS, lesson)) for lesson in lessons_in(STARTERS)]
     if not stamp:
         return max(starters, key=lambda s: CellMatching(s["cells"], notebook["cells"]).recognised)
-    if same := [starter for starter in starters if stamp_of(starter) == stamp]:
+    if same := [
+        s for s in starters if stamp_of(s).items() <= stamp.items() and not stamp.get(FILES)
+    ]:
         return same[0]
     # Of a copied cell, the lesson has only one.
     cells = {name_of(c) if grading(c) else n: c for n, c in enumerate(notebook["cells"])}

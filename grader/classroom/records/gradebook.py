@@ -1,158 +1,217 @@
-"""Reads and writes nbgrader's gradebook, through its own tables."""
+"""Reads and writes one lesson in nbgrader's gradebook, through its own tables."""
 
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
-from nbformat import from_dict
 from nbgrader import api
 from nbgrader.preprocessors import AssignLatePenalties
-from nbgrader.utils import compute_checksum
-from sqlalchemy import select
+from sqlalchemy import bindparam, insert, select, update
 from traitlets.config import Config
 
-from grader.classroom.records.results import CellMark
-from grader.classroom.repair.matching import is_answer, name_of
-from grader.notebooks import Notebook, grading
+_HANDED, _NOTEBOOK, _GRADE, _COMMENT, _STUDENT = (
+    model.__table__
+    for model in (
+        api.SubmittedAssignment,
+        api.SubmittedNotebook,
+        api.Grade,
+        api.Comment,
+        api.Student,
+    )
+)
 
 
 @dataclass
-class Standing:
-    """One student's marks for one lesson, as the gradebook has them now."""
+class Score:
+    points: float
+    automatic: float | None = None
+    manual: float | None = None
+    extra_credit: float | None = None
+    flagged: bool = False  # formgrader's "needs manual grade"
 
-    scores: dict[str, float | None] = field(default_factory=dict)  # None awaits a person
-    points: dict[str, float] = field(default_factory=dict)
+    @property
+    def value(self) -> float | None:
+        """None awaits a person."""
+        given = self.automatic if self.manual is None else self.manual
+        return None if given is None else given + (self.extra_credit or 0)
+
+    @property
+    def is_by_hand(self) -> bool:
+        return self.manual is not None or bool(self.extra_credit)
+
+
+@dataclass
+class Entered:
+    """One student's rows for one lesson. A cell's key is NOTEBOOK/GRADE_ID."""
+
+    scores: dict[str, Score] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
-    penalty: float = 0
+    penalties: dict[str, float] = field(default_factory=dict)  # by notebook
     timestamp: datetime | None = None
-    seconds_late: float = 0
+    due: datetime | None = None  # with their extension
+    row: str = ""
+    notebook_rows: dict[str, str] = field(default_factory=dict)
+
+    def raw_in(self, notebook: str) -> float:
+        scores = self.scores.items()
+        return sum(score.value or 0 for key, score in scores if key.startswith(f"{notebook}/"))
 
     @property
     def raw(self) -> float:
-        return sum(score or 0 for score in self.scores.values())
+        return sum(score.value or 0 for score in self.scores.values())
+
+    @property
+    def penalty(self) -> float:
+        return sum(self.penalties.values())
 
     @property
     def total(self) -> float:
         return max(0, self.raw - self.penalty)
 
-    @property
-    def awaiting(self) -> list[str]:
-        return [name for name, score in self.scores.items() if score is None and self.points[name]]
+    def seconds_late(self, time: datetime | None) -> float:
+        return max(0, (time - self.due).total_seconds()) if time and self.due else 0
 
 
-def standings(book: api.Gradebook, lesson: str) -> dict[str, Standing]:
-    """By student, in three queries however large the class."""
-    handed, notebook = api.SubmittedAssignment, api.SubmittedNotebook
-    assignment = book.db.scalar(select(api.Assignment).filter_by(name=lesson))
-    if assignment is None:
-        return {}
-    cells = {c.id: c for n in assignment.notebooks for c in (*n.grade_cells, *n.task_cells)}
-    named = {c.id: c.name for n in assignment.notebooks for c in (*n.solution_cells, *n.task_cells)}
-    graded = {key: (cell.name, cell.max_score) for key, cell in cells.items()}
-    chosen = (
-        select(handed.student_id)
-        .join(handed.notebooks)
-        .where(handed.assignment_id == assignment.id)
-    )
-
-    found: dict[str, Standing] = defaultdict(Standing)
-    times = chosen.add_columns(handed.timestamp, handed.extension, notebook.late_submission_penalty)
-    for who, timestamp, extension, penalty in book.db.execute(times):
-        found[who].timestamp, found[who].penalty = timestamp, penalty or 0
-        if timestamp and assignment.duedate:
-            due = assignment.duedate + extension if extension else assignment.duedate
-            found[who].seconds_late = max(0, (timestamp - due).total_seconds())
-    grade = api.Grade
-    grades = chosen.join(notebook.grades).add_columns(
-        grade.cell_id, grade.score, grade.auto_score, grade.manual_score
-    )
-    for who, cell, score, automatic, manual in book.db.execute(grades):
-        name, points = graded[cell]
-        found[who].points[name] = points
-        found[who].scores[name] = None if automatic is None and manual is None else score
-    comments = chosen.join(notebook.comments).add_columns(
-        api.Comment.cell_id, api.Comment.manual_comment
-    )
-    for who, cell, comment in book.db.execute(comments.where(api.Comment.manual_comment != "")):
-        found[who].comments[named[cell]] = comment
-    return dict(found)
-
-
-class Recorder:
-    """Writes one lesson's marks. Each submission is one transaction, so a kill leaves no half."""
+class LessonBook:
+    """A change is kept only by `commit`, so a kill leaves no half of a submission."""
 
     def __init__(self, book: api.Gradebook, lesson: str, config: Config) -> None:
-        self.lesson, self.db = lesson, book.db()
-        self.db.expire_on_commit = False
-        self.notebook = book.find_notebook(lesson, lesson)
-        tasks = self.notebook.task_cells
-        self.graded = {cell.name: cell.id for cell in (*self.notebook.grade_cells, *tasks)}
-        self.commented = {cell.name: cell.id for cell in (*self.notebook.solution_cells, *tasks)}
-        self.lateness = AssignLatePenalties(
-            config=config, log=logging.Logger("quiet", logging.ERROR)
+        self.db = book.db()
+        self.db.expire_all()
+        assignment = self.db.scalar(select(api.Assignment).filter_by(name=lesson))
+        notebooks = assignment.notebooks if assignment else []
+        self._assignment, self._due = (
+            assignment and assignment.id,
+            assignment and assignment.duedate,
         )
-        self.lateness.init_plugin()
+        self._notebooks = {notebook.id: notebook.name for notebook in notebooks}
+        self._graded: dict[str, tuple[str, float]] = {}
+        self._commented: dict[str, str] = {}
+        for notebook in notebooks:
+            for cell in (*notebook.grade_cells, *notebook.task_cells):
+                self._graded[cell.id] = f"{notebook.name}/{cell.name}", cell.max_score
+            for cell in (*notebook.solution_cells, *notebook.task_cells):
+                self._commented[cell.id] = f"{notebook.name}/{cell.name}"
+        self.points: float = sum(points for _, points in self._graded.values())
+        self._lateness = AssignLatePenalties(config=config, log=logging.Logger("", logging.ERROR))
+        self._lateness.init_plugin()
 
-    def record(
-        self, student: str, timestamp: datetime | None, notebook: Notebook, marks: list[CellMark]
-    ) -> Standing:
-        """Manual marks, extra credit, comments, flags and extensions stay as they are."""
-        handed, submitted = self._rows(student)
-        handed.timestamp = timestamp
-        grades = {grade.cell_id: grade for grade in submitted.grades}
-        standing = Standing(timestamp=timestamp)
-        for mark in marks:
-            grade = grades[self.graded[mark["name"]]]
-            grade.auto_score = mark["score"]
-            given = mark["score"] if grade.manual_score is None else grade.manual_score
-            # As in nbgrader, a person's mark is kept, and flagged for a second look.
-            unmarked = given is None and mark["points"] > 0
-            grade.needs_manual_grade = unmarked or grade.manual_score is not None
-            standing.points[mark["name"]] = mark["points"]
-            score = None if given is None else given + (grade.extra_credit or 0)
-            standing.scores[mark["name"]] = score
-        comments = {comment.cell_id: comment for comment in submitted.comments}
-        for cell in notebook["cells"]:
-            if grading(cell) and (comment := comments.get(self.commented.get(name_of(cell)))):
-                checksum = compute_checksum(from_dict(cell)) if is_answer(cell) else ""
-                untouched = checksum == grading(cell).get("checksum")
-                comment.auto_comment = "No response." if untouched else None
-                if comment.manual_comment:
-                    standing.comments[name_of(cell)] = comment.manual_comment
-        self.db.flush()
-        standing.seconds_late = handed.total_seconds_late
-        submitted.late_submission_penalty = self._penalty(student, standing)
-        standing.penalty = submitted.late_submission_penalty or 0
+    def takes_comment(self, key: str) -> bool:
+        return key in self._commented.values()
+
+    def commit(self) -> None:
         self.db.commit()
-        return standing
 
-    def update_penalty(self, student: str, standing: Standing) -> None:
-        """After a due date, an extension or a manual mark has changed."""
-        penalty = self._penalty(student, standing)
-        if (penalty or 0) != standing.penalty:
-            self._rows(student)[1].late_submission_penalty = penalty
-            standing.penalty = penalty or 0
-            self.db.commit()
-
-    def _penalty(self, student: str, standing: Standing) -> float | None:
-        if not standing.seconds_late:
-            return None
-        plugin = self.lateness.plugin_inst
-        penalty = plugin.late_submission_penalty(student, standing.raw, standing.seconds_late)
-        return None if penalty is None else min(max(penalty, 0), standing.raw)
-
-    def _rows(self, student: str) -> tuple[api.SubmittedAssignment, api.SubmittedNotebook]:
-        keys = {"assignment_id": self.notebook.assignment_id, "student_id": student}
-        if handed := self.db.scalar(select(api.SubmittedAssignment).filter_by(**keys)):
-            return handed, handed.notebooks[0]
-        if self.db.get(api.Student, student) is None:
-            self.db.add(api.Student(id=student))
-        submitted = api.SubmittedNotebook(
-            notebook_id=self.notebook.id,
-            grades=[api.Grade(cell_id=cell) for cell in self.graded.values()],
-            comments=[api.Comment(cell_id=cell) for cell in self.commented.values()],
+    def read(self, student: str | None = None) -> dict[str, Entered]:
+        """By student, in three queries however large the class."""
+        found: dict[str, Entered] = defaultdict(Entered)
+        by_row: dict[str, Entered] = {}
+        query = (
+            select(_HANDED, _NOTEBOOK.c["id", "notebook_id", "late_submission_penalty"])
+            .join_from(_HANDED, _NOTEBOOK)
+            .where(_HANDED.c.assignment_id == self._assignment)
+            .where(_NOTEBOOK.c.notebook_id.in_(self._notebooks))
         )
-        handed = api.SubmittedAssignment(notebooks=[submitted], **keys)
-        self.db.add(handed)
-        return handed, submitted
+        one = student is not None
+        for row in self.db.execute(query.where(_HANDED.c.student_id == student) if one else query):
+            *_, notebook_row, notebook, penalty = row
+            entered = by_row[notebook_row] = found[row.student_id]
+            entered.row, entered.timestamp = row[0], row.timestamp
+            entered.due = self._due + row.extension if self._due and row.extension else self._due
+            entered.notebook_rows[self._notebooks[notebook]] = notebook_row
+            entered.penalties[self._notebooks[notebook]] = penalty or 0
+
+        def rows(table: Any, cells: dict[str, Any], *columns: str) -> Any:
+            query = select(table.c["notebook_id", "cell_id", *columns])
+            query = query.where(table.c.cell_id.in_(cells))
+            chosen = self.db.execute(query.where(table.c.notebook_id.in_(by_row)) if one else query)
+            return ((by_row[at], cells[cell], rest) for at, cell, *rest in chosen if at in by_row)
+
+        if by_row:
+            columns = "auto_score", "manual_score", "extra_credit", "needs_manual_grade"
+            for entered, (key, points), values in rows(_GRADE, self._graded, *columns):
+                entered.scores[key] = Score(points, *values)
+            for entered, key, (comment,) in rows(_COMMENT, self._commented, "manual_comment"):
+                entered.comments |= {key: comment} if comment else {}
+        return dict(found)
+
+    def open(self, student: str) -> Entered:
+        """Makes the rows of a student who has none for this lesson."""
+        if not self.db.scalar(select(_STUDENT.c.id).where(_STUDENT.c.id == student)):
+            self.db.execute(insert(_STUDENT), {"id": student})
+        entered = Entered(due=self._due, row=api.new_uuid())
+        handed = {"id": entered.row, "assignment_id": self._assignment, "student_id": student}
+        self.db.execute(insert(_HANDED), handed)
+        for notebook, name in self._notebooks.items():
+            row = entered.notebook_rows[name] = api.new_uuid()
+            made = {"id": row, "assignment_id": entered.row, "notebook_id": notebook}
+            self.db.execute(insert(_NOTEBOOK), made)
+        entered.scores = {key: Score(points) for key, points in self._graded.values()}
+        graded = {cell: key for cell, (key, _) in self._graded.items()}
+        for table, cells in ((_GRADE, graded), (_COMMENT, self._commented)):
+            rows = [{"cell_id": c, "notebook_id": _row(entered, key)} for c, key in cells.items()]
+            if rows:
+                self.db.execute(insert(table), rows)
+        return entered
+
+    def write_automatic(self, entered: Entered, unanswered: set[str]) -> None:
+        when = update(_HANDED).where(_HANDED.c.id == entered.row)
+        self.db.execute(when, {"timestamp": entered.timestamp})
+        scores = {
+            key: {"auto_score": score.automatic, "needs_manual_grade": score.flagged}
+            for key, score in entered.scores.items()
+        }
+        remarks = {
+            key: {"auto_comment": "No response." if key in unanswered else None}
+            for key in self._commented.values()
+        }
+        self._write(entered, scores, remarks)
+
+    def write_manual(self, entered: Entered, keys: list[str]) -> None:
+        scores = {
+            key: {
+                "manual_score": score.manual,
+                "extra_credit": score.extra_credit,
+                "needs_manual_grade": score.flagged,
+            }
+            for key in keys
+            if (score := entered.scores.get(key))
+        }
+        self._write(entered, scores, {k: {"manual_comment": entered.comments.get(k)} for k in keys})
+
+    def _write(self, entered: Entered, scores: dict[str, Any], comments: dict[str, Any]) -> None:
+        graded = {cell: key for cell, (key, _) in self._graded.items()}
+        for table, cells, values in (
+            (_GRADE, graded, scores),
+            (_COMMENT, self._commented, comments),
+        ):
+            rows = [
+                {"cell": cell, "notebook": _row(entered, key), **values[key]}
+                for cell, key in cells.items()
+                if key in values
+            ]
+            if rows:
+                same_cell = update(table).where(table.c.cell_id == bindparam("cell"))
+                self.db.execute(same_cell.where(table.c.notebook_id == bindparam("notebook")), rows)
+
+    def penalty_for(self, student: str, score: float, seconds_late: float) -> float:
+        plugin = self._lateness.plugin_inst
+        penalty = seconds_late and plugin.late_submission_penalty(student, score, seconds_late)
+        return min(max(penalty or 0, 0), score)
+
+    def update_penalties(self, student: str, entered: Entered) -> None:
+        """Due dates, extensions and manual marks change without anything being run again."""
+        late = entered.seconds_late(entered.timestamp)
+        for notebook, row in entered.notebook_rows.items():
+            penalty = self.penalty_for(student, entered.raw_in(notebook), late)
+            if penalty != entered.penalties.get(notebook, 0):
+                entered.penalties[notebook] = penalty
+                changed = update(_NOTEBOOK).where(_NOTEBOOK.c.id == row)
+                self.db.execute(changed, {"late_submission_penalty": penalty or None})
+                self.commit()
+
+
+def _row(entered: Entered, key: str) -> str:
+    return entered.notebook_rows[key.partition("/")[0]]

@@ -1,27 +1,45 @@
 """What the course remembers of its downloads, so that one student stays one student."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from grader.errors import UserError
-from grader.files import write_whole
+from grader.classroom.records.decisions import read_record, write_record
 
-FORMAT = 1
 _FILE = "register.json"
 
 
-class Receipt(TypedDict):
-    """The submission that now lies under submitted/."""
+class Delivery(TypedDict):
+    """What a download said of one attempt."""
 
     system: str
     number: str
     name: str
-    order: int
+    order: int  # higher is later; 0 where the download does not say
     late: bool
-    reply_prefix: str
+    reply_prefix: str  # begins the name of a feedback file that the system can return
+    reply_ending: NotRequired[str]  # that of the file which the student sent
+
+
+class Receipt(Delivery):
+    """The latest attempt that was filed."""
+
     seen: list[str]  # fingerprints of it and of every other that this student has sent
+
+
+class Unplaced(TypedDict):
+    """Work whose sender is not known. Its attempts lie under kept/unplaced/."""
+
+    cause: str
+    attempts: list[Delivery]
+
+
+class Query(TypedDict):
+    """Something that a student sent could not be filed."""
+
+    cause: str
+    present: str  # the fingerprint of what lay under submitted/; the query ends when that changes
+    choices: list[str]
 
 
 @dataclass
@@ -29,20 +47,16 @@ class Register:
     # From "Canvas 123", "email a@b.edu" or "name janedoe" to the student's id.
     students: dict[str, str] = field(default_factory=dict)
     shared_names: list[str] = field(default_factory=list)
-    receipts: dict[str, dict[str, Receipt]] = field(default_factory=dict)  # by lesson and student
+    # The rest are by lesson, and then by student or by the label of a sender.
+    receipts: dict[str, dict[str, Receipt]] = field(default_factory=dict)
+    queries: dict[str, dict[str, Query]] = field(default_factory=dict)
+    unplaced: dict[str, dict[str, Unplaced]] = field(default_factory=dict)
+    identified: dict[str, dict[str, str]] = field(default_factory=dict)  # "" is nobody
+    teams: dict[str, dict[str, str]] = field(default_factory=dict)  # whose folder has their work
 
     @classmethod
     def load(cls, records: Path) -> "Register":
-        path = records / _FILE
-        if not path.exists():
-            return cls()
-        try:
-            saved = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise UserError(f"{path} is damaged ({error}). Restore it from a backup.") from None
-        if saved.pop("format") > FORMAT:
-            raise UserError(f"{path} was written by a newer mind-the-pad. Upgrade this one.")
-        return cls(**saved)
+        return cls(**read_record(records / _FILE))
 
     def save(self, records: Path) -> None:
-        write_whole(records / _FILE, json.dumps({"format": FORMAT, **vars(self)}))
+        write_record(records / _FILE, vars(self))

@@ -5,15 +5,7 @@ from collections.abc import Callable, Iterable
 
 from grader.classroom.repair.cell_code import bound_names, unfenced
 from grader.notebook_hooks import script_marker
-from grader.notebooks import Cell, checked_ids, grading, is_test
-
-
-def is_answer(cell: Cell) -> bool:
-    return bool(grading(cell).get("solution"))
-
-
-def name_of(cell: Cell) -> str:
-    return str(grading(cell).get("grade_id") or cell.get("id") or "")
+from grader.notebooks import Cell, checked_ids, grading, is_answer, is_test, name_of
 
 
 def marker_of(cell: Cell) -> str | None:

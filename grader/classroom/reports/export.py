@@ -1,38 +1,59 @@
 """What goes back to the LMS: a plain grade file, and a zip of feedback pages."""
 
+import json
 from collections.abc import Iterable
 
-from grader.classroom.folder import Course
+from grader.classroom.lms import canvas
 from grader.classroom.lms.tables import Table, as_text
-from grader.classroom.records.standing import Placing
-from grader.classroom.reports.feedback import page_path
-from grader.errors import UserError
+from grader.classroom.records.standing import Standing
+from grader.files import zipped
 
 HEADINGS = "student name email lesson score max_score raw_score late_penalty late status".split()  # noqa: SIM905
 
 
-def plain_table(entries: Iterable[Placing]) -> Table:
+def plain_table(standings: Iterable[Standing]) -> Table:
     table = Table([HEADINGS])
-    for entry in entries:
+    for standing in standings:
         score = raw = penalty = ""
-        if entry.standing and entry.total is not None:
-            marks = (entry.total, entry.standing.raw, entry.standing.penalty)
+        if standing.entered and standing.total is not None:
+            marks = (standing.total, standing.entered.raw, standing.entered.penalty)
             score, raw, penalty = map(table.number, marks)
-        who = map(as_text, (entry.student, entry.name, entry.email, entry.lesson))
-        late, status = "yes" if entry.late else "", as_text(entry.why_blank or "graded")
-        table.rows.append([*who, score, table.number(entry.points), raw, penalty, late, status])
+        person, points = standing.person, table.number(standing.points)
+        who = map(as_text, (person.student, person.name, person.email, standing.lesson))
+        late, status = "yes" if standing.late else "", as_text(standing.why or "graded")
+        table.rows.append([*who, score, points, raw, penalty, late, status])
     return table
 
 
-def feedback_files(course: Course, lessons: dict[str, list[Placing]]) -> dict[str, bytes]:
-    """Each page under the name by which its LMS knows whose it is."""
-    files = {}
-    for lesson, entries in lessons.items():
-        for entry in entries:
-            prefix = entry.receipt["reply_prefix"] if entry.receipt else ""
-            if prefix and len(lessons) > 1:
-                raise UserError("An LMS takes one lesson's feedback at a time. Name the lesson.")
-            page = page_path(course.feedback, lesson, entry.student)
-            if entry.handed_in and not entry.stale and page.is_file():
-                files[f"{prefix or entry.student + '/'}{lesson}-feedback.html"] = page.read_bytes()
-    return files
+def feedback_file(standing: Standing, page: str) -> tuple[str, bytes]:
+    """The page, under the name by which its LMS knows whose it is."""
+    receipt, content = standing.receipt, page.encode(errors="replace")
+    prefix = receipt["reply_prefix"] if receipt else ""
+    name = f"{prefix or standing.student + '/'}{standing.lesson}-feedback"
+    if not (receipt and receipt["system"] == canvas.SYSTEM):
+        return f"{name}.html", content
+    # Canvas gives a returned file the name of the one that was sent, so it must open as that.
+    if receipt.get("reply_ending") == ".zip":
+        return f"{name}.zip", zipped({f"{standing.lesson}-feedback.html": content})
+    return f"{name}.ipynb", _as_notebook(page, standing).encode()
+
+
+def _as_notebook(page: str, standing: Standing) -> str:
+    """Jupyter shows a notebook's saved HTML, though without its style sheet."""
+    body = page.partition("<body>")[2].rpartition("</body>")[0]
+    summary = standing.why or f"{standing.total:g} of {standing.points:g} points"
+    data = {
+        "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>',
+        "text/plain": summary,
+    }
+    cell = {
+        "id": "feedback",
+        "cell_type": "code",
+        "source": "# This is your feedback, and not your own notebook. There is nothing to run.",
+        "execution_count": None,
+        "metadata": {"editable": False},
+        "outputs": [{"output_type": "display_data", "data": data, "metadata": {}}],
+    }
+    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    notebook = {"cells": [cell], "metadata": {"kernelspec": kernel}}
+    return json.dumps({**notebook, "nbformat": 4, "nbformat_minor": 5})

@@ -1,41 +1,42 @@
-"""A student's feedback page."""
+"""A student's feedback page. It is made afresh from their standing, so it cannot disagree."""
 
-import hashlib
-from pathlib import Path
+import hmac
 
 from grader.classroom.folder import Course
-from grader.classroom.records.gradebook import Recorder, Standing
-from grader.classroom.records.results import Marking, save_result
+from grader.classroom.intake.submission import EXCHANGE_FILES, EXCHANGE_SECRET
+from grader.classroom.records.results import key_of
+from grader.classroom.records.standing import Standing
+from grader.classroom.reports.explaining import explain
 from grader.classroom.reports.pages import render
 from grader.files import write_whole
 
 
-def page_path(feedback: Path, lesson: str, student: str) -> Path:
-    return feedback / student / lesson / f"{lesson}.html"
+def feedback_page(standing: Standing) -> str:
+    entered, marking = standing.entered, standing.marking
+    rows = [
+        (mark, entered.scores[key_of(mark)], explain(mark, entered.scores[key_of(mark)]))
+        for mark in (marking["marks"] if marking else ())
+        if entered
+    ]
+    notes = marking["notes"] if marking else []
+    several = len({mark["notebook"] for mark, _, _ in rows}) > 1
+    return render("feedback", standing=standing, rows=rows, notes=notes, several=several)
 
 
-def write_feedback(
-    course: Course, lesson: str, student: str, result: Marking, standing: Standing
-) -> None:
-    """Writes the page, then the result, which records what the page shows."""
-    page = render("feedback", lesson=lesson, student=student, standing=standing, **result)
-    write_whole(page_path(course.feedback, lesson, student), page)
-    save_result(course.records, lesson, student, {**result, "feedback_of": _fingerprint(standing)})
-
-
-def refresh_feedback(
-    course: Course, recorder: Recorder, student: str, result: Marking, standing: Standing
-) -> None:
-    """Catches up with manual marks, comments, due dates and extensions. Runs no code."""
-    recorder.update_penalty(student, standing)
-    has_page = page_path(course.feedback, recorder.lesson, student).is_file()
-    if not result["problem"] and not (has_page and result["feedback_of"] == _fingerprint(standing)):
-        write_feedback(course, recorder.lesson, student, result, standing)
-
-
-def _fingerprint(standing: Standing) -> str:
-    scores = {
-        name: score if score is None else float(score) for name, score in standing.scores.items()
-    }
-    shown = [sorted(scores.items()), sorted(standing.comments.items()), float(standing.penalty)]
-    return hashlib.sha256(ascii(shown).encode()).hexdigest()
+def write_feedback(course: Course, standing: Standing, notebooks: list[str]) -> str:
+    """Where nbgrader's exchange looks for it, which is under each notebook's name."""
+    student, lesson = standing.student, standing.lesson
+    page, folder = feedback_page(standing), course.feedback(student, lesson)
+    files = {f"{name}.html": page.encode(errors="replace") for name in notebooks}
+    # `nbgrader release_feedback` stops at a folder that lacks these two.
+    for name in EXCHANGE_FILES:
+        sent = course.submitted(student, lesson) / name
+        if sent.is_file() and not sent.is_symlink():
+            files[name] = sent.read_bytes()
+        elif not (folder / name).exists():
+            unguessable = hmac.digest(course.secret(), f"{lesson}/{student}".encode(), "sha256")
+            files[name] = unguessable.hex().encode() if name == EXCHANGE_SECRET else b""
+    for name, content in files.items():
+        if not (folder / name).is_file() or (folder / name).read_bytes() != content:
+            write_whole(folder / name, content)
+    return page

@@ -4,7 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
-from grader.classroom.records.standing import Placing
+from grader.classroom.records.holds import HoldKind
+from grader.classroom.records.register import Register
+from grader.classroom.records.results import key_of
+from grader.classroom.records.standing import Standing, State
+from grader.classroom.reports.explaining import explain
 from grader.classroom.reports.pages import render
 
 _BANDS = 10
@@ -29,46 +33,46 @@ class MistakeRow:
 
 
 class LessonReport:
-    def __init__(self, lesson: str, entries: list[Placing]) -> None:
+    def __init__(self, lesson: str, standings: list[Standing], unplaced: list[str]) -> None:
         self.lesson = lesson
-        self.points = max((entry.points for entry in entries), default=0)
-        self.handed_in = sum(entry.handed_in for entry in entries)
-        self.absent = [_label(entry) for entry in entries if not entry.handed_in]
-        self.needing_a_person = [
-            (_label(e), e.why_blank) for e in entries if e.handed_in and e.why_blank
-        ]
-        self.repaired = [
-            (_label(e), e.result["notes"]) for e in entries if e.result and e.result["notes"]
-        ]
+        self.points = max((standing.points for standing in standings), default=0)
+        self.absent = [_label(s) for s in standings if s.state is State.ABSENT]
+        self.handed_in = len(standings) - len(self.absent)
+        waiting = (s for s in standings if s.state in (State.HELD, State.NOT_GRADED))
+        self.needing_a_person = [(_label(standing), standing.why) for standing in waiting]
+        self.needing_a_person += [("not known", cause) for cause in unplaced]
+        noted = ((_label(s), s.marking["notes"]) for s in standings if s.marking)
+        self.repaired = [(label, notes) for label, notes in noted if notes]
         self.exercises: dict[str, ExerciseRow] = {}
         self._mistakes: dict[tuple[str, str], MistakeRow] = {}
         self.marks: list[float] = []
         self.diagnosed = False
-        for entry in entries:
-            if not entry.stale and not (entry.result and entry.result["problem"]):
-                self._count(entry)
+        for standing in standings:
+            if standing.entered and standing.state is State.MARKED:
+                self.marks.append(standing.entered.raw)
+            # What a test found is known even while a written answer waits for its marker.
+            if all(hold.kind is HoldKind.UNMARKED for hold in standing.holds):
+                self._count(standing)
 
-    def _count(self, entry: Placing) -> None:
-        if entry.standing is None or all(s is None for s in entry.standing.scores.values()):
+    def _count(self, standing: Standing) -> None:
+        if not (standing.entered and standing.marking):
             return
-        self.marks.append(entry.standing.raw)
-        for mark in entry.result["marks"] if entry.result else ():
-            self.diagnosed = True
-            row = self.exercises.setdefault(
-                mark["name"], ExerciseRow(mark["name"], mark["section"])
-            )
-            row.not_attempted += any(f["status"] == "not attempted" for f in mark["findings"])
+        self.diagnosed |= bool(standing.marking["grader"]) or any(
+            mark["findings"] for mark in standing.marking["marks"]
+        )
+        for mark in standing.marking["marks"]:
+            score = standing.entered.scores[key_of(mark)]
+            if score.value is not None and score.points:
+                new_row = ExerciseRow(mark["title"], mark["section"])
+                row = self.exercises.setdefault(key_of(mark), new_row)
+                row.marked += 1
+                row.passed += score.value >= score.points
+                row.not_attempted += explain(mark).result == "not attempted"
             for finding in mark["findings"]:
                 if name := finding["mistake"]:
                     new = MistakeRow(finding["exercise"], name, finding["what"], mark["section"])
-                    self._mistakes.setdefault((new.exercise, name), new).students.append(
-                        _label(entry)
-                    )
-        for name, score in entry.standing.scores.items():
-            if score is not None and entry.standing.points[name]:
-                row = self.exercises.setdefault(name, ExerciseRow(name))
-                row.marked += 1
-                row.passed += score >= entry.standing.points[name]
+                    listed = self._mistakes.setdefault((new.exercise, name), new)
+                    listed.students.append(_label(standing))
 
     @property
     def mistakes(self) -> list[MistakeRow]:
@@ -88,9 +92,14 @@ class LessonReport:
         return [(label, counts[band]) for band, label in enumerate([*labels, "full marks"])][::-1]
 
 
-def _label(entry: Placing) -> str:
-    return f"{entry.name} ({entry.student})" if entry.name else entry.student
+def _label(standing: Standing) -> str:
+    name = standing.person.name
+    return f"{name} ({standing.student})" if name else standing.student
 
 
-def report_page(lessons: dict[str, list[Placing]]) -> str:
-    return render("report", lessons=[LessonReport(*pair) for pair in lessons.items()])
+def report_page(lessons: dict[str, list[Standing]], register: Register) -> str:
+    def unplaced(lesson: str) -> list[str]:
+        return [work["cause"] for work in register.unplaced.get(lesson, {}).values()]
+
+    reports = [LessonReport(name, listed, unplaced(name)) for name, listed in lessons.items()]
+    return render("report", lessons=reports)

@@ -4,78 +4,63 @@ import json
 import mmap
 import os
 import random
+import socket
 import sys
 import tempfile
 import threading
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import torch
-
-from grader import notebook_hooks, session
-from grader.checking.cases import PUBLIC_SEED, cases_of
-from grader.checking.exercise import Exercise
-from grader.checking.observe import observe
 from grader.classroom.running import job as files
 from grader.classroom.running import sandbox
-from grader.classroom.running.job import Confinement, Step, Stop
-from grader.classroom.running.limits import RunLimits
+from grader.classroom.running.inside import sitecustomize
+from grader.classroom.running.job import Confinement, Setup, Step, Stop, When
+from grader.classroom.running.limits import MB, RunLimits
+from grader.classroom.running.refusals import Refusals
 from grader.classroom.running.shell import Shell
-from grader.errors import UserError
-from grader.exercises import Task, find_task, lesson_names, tasks_of
+
+if TYPE_CHECKING:
+    from grader.classroom.running.observer import Observer
+
+# Slow to import, and safe to fork afterwards. Anything else is left for each notebook to import.
+_IMPORTED_AHEAD = {"grader", "matplotlib", "networkx", "numpy", "pandas", "PIL", "scipy"} | {
+    *("seaborn", "sklearn", "sympy", "torch", "torchvision", "tqdm"),
+}
 
 
-def make_shell() -> Shell:
-    shell = Shell.make()
-    notebook_hooks.install()
-    # Outside a test, these cannot change a mark, and would only cost time.
-    vars(session).update(dict.fromkeys(("check", "solution"), lambda *_, **__: None))
-    # It worked on the student's GPU, and checks run on the CPU in any case.
-    vars(torch)["set_default_device"] = lambda device: None
-    return shell
-
-
-def _withhold_answers(task: Task) -> None:
-    """Observing needs none of these, and with them one patch would answer every exercise."""
-    for name in {"reference", "mistakes", "options", "accepted", "pairs"} & vars(task).keys():
-        vars(task)[name] = ()
-
-
-def warm_up(shell: Shell, lesson: str, seeds: dict[str, int], modules: list[str]) -> None:
-    """Does once, before any fork, what every submission would repeat."""
+def import_ahead(modules: list[str]) -> None:
     for module in modules:
-        with suppress(ImportError):
-            import_module(module)
-    for task_id, seed in seeds.items():
-        with suppress(UserError):  # a private exercise comes with each job
-            task = find_task(task_id, Path(lesson))
-            if isinstance(task, Exercise):
-                observe(task, task.reference, seed)
-    for name in lesson_names():  # all of them, since the sandbox hides their files
-        for task in tasks_of(name).values():
-            _withhold_answers(task)
-    shell.run_cell("pass")
+        if module.partition(".")[0] in _IMPORTED_AHEAD:
+            with suppress(Exception):  # the notebook's own import will say what is wrong
+                import_module(module)
+
+
+@cache
+def _observer() -> "Observer":
+    from grader.classroom.running.observer import Observer  # other homework needs no torch
+
+    return Observer()
+
+
+def prepare(setup: Setup, folder: Path) -> None:
+    """A server does this once, before any fork, and a fork then finds nothing left to do."""
+    if setup.has_checks:
+        import_ahead(setup.modules)
+        _observer().prepare(setup, folder)
 
 
 class _Run:
     def __init__(self, shell: Shell, job: dict[str, Any], position: mmap.mmap) -> None:
-        self.shell, self.position = shell, position
+        self.shell, self.position, self.forgiving = shell, position, job["forgiving"]
         self.limits = RunLimits(**job["limits"])
-        self.seeds: dict[str, int] = job["seeds"]
         stops = (Stop(**stop) for stop in job["stops"])
         self.stopped = {(stop.step, stop.statement): stop.cause for stop in stops}
-        self.folder = Path.cwd()
-        self.tasks = {task_id: find_task(task_id, self.folder) for task_id in self.seeds}
-        # Drawn now, since the notebook may change anything that drawing them depends on.
-        for task in self.tasks.values():
-            if isinstance(task, Exercise):
-                cases_of(task, self.seeds[task.id])
-            _withhold_answers(task)
+        self.observer = _observer() if job["setup"]["has_checks"] else None
+        self.refusals = Refusals()
         self.met_name_error: set[int] = set()
-        self.records: list[tuple[str, str]] = []
         self.number = self.statement = 0
         shell.before_statement = self.next_statement
 
@@ -84,27 +69,34 @@ class _Run:
         files.POSITION_FORMAT.pack_into(self.position, 0, self.number, self.statement)
         return self.stopped.get((self.number, self.statement))
 
-    def observe(self, exercise_id: str, answer: Any = None) -> None:
-        task = self.tasks.get(exercise_id) or find_task(exercise_id, self.folder)
-        seed = self.seeds.get(task.id, PUBLIC_SEED)
-        record = observe(task, session.as_answer(task, answer), seed)
-        self.records.append((task.id, record.to_json()))
-
     def step(self, number: int, step: Step) -> dict[str, Any] | None:
-        if step.repeat == "after NameError" and step.cell not in self.met_name_error:
+        if step.when == When.AGAIN_AFTER_NAME_ERROR and step.cell not in self.met_name_error:
             return None
-        self.number, self.statement, self.records = number, -1, []
+        self.number, self.statement = number, -1
         if cause := self.next_statement():
             return {"outputs": [("error", f"Stopped: this code {cause}.")], "records": []}
-        if step.test:
-            self.shell.user_ns[files.OBSERVER] = self.observe
-        outputs = self.shell.run_step(step.source, self.limits, forgiving=not step.test).plain()
-        if any("NameError" in text for _, text in (*outputs, *self.records)):
+        shell, observer = self.shell, self.observer
+        if observer:
+            observer.begin(step, shell.user_ns)
+        if self.forgiving:
+            shell.take_over_streams()
+        forgiving = self.forgiving and not step.test
+        outputs = shell.run_step(step.source, self.limits, forgiving=forgiving).plain()
+        said = [text for kind, text in outputs if kind != "png"]
+        said += observer.errors if observer else []
+        if any("NameError" in text for text in said):
             self.met_name_error.add(step.cell)
-        return {"outputs": outputs, "records": self.records}
+        return {
+            "outputs": outputs,
+            "records": observer.records if observer else [],
+            "refused": self.refusals.take(said),
+            "forgiven": shell.has_forgiven,
+        }
 
 
-def _enter(scratch: Path, confinement: Confinement, limits: RunLimits) -> None:
+def _enter(
+    scratch: Path, confinement: Confinement, limits: RunLimits, grader: socket.socket | None
+) -> None:
     os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch)))
     tempfile.tempdir = str(scratch)
     if sys.platform == "linux":
@@ -113,7 +105,7 @@ def _enter(scratch: Path, confinement: Confinement, limits: RunLimits) -> None:
         with suppress(OSError):  # if memory runs out, the kernel ends this and not the grader
             Path("/proc/self/oom_score_adj").write_text("1000")
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limits.written_bytes,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limits.written_mb * MB,) * 2)
     if confinement.user is not None:
         for path in (scratch, *scratch.rglob("*")):
             os.chown(path, confinement.user, confinement.user)
@@ -121,29 +113,56 @@ def _enter(scratch: Path, confinement: Confinement, limits: RunLimits) -> None:
         os.setgid(confinement.user)
         os.setuid(confinement.user)
     if confinement.sandbox:
-        sandbox.confine(scratch)
+        readable = [Path(folder) for folder in confinement.readable]
+        requests = sandbox.confine(scratch, confinement.landlock, readable)
+        if requests is not None:
+            if grader:
+                socket.send_fds(grader, [b"steward"], [requests])
+            os.close(requests)
+        sitecustomize.install_here_and_in_new_pythons(scratch)
 
 
-def run(shell: Shell, folder: Path) -> None:
+def _let_own_modules_be_imported() -> None:
+    """As in a kernel, they come after the standard library and before other packages."""
+    place = next((n for n, path in enumerate(sys.path) if path.endswith("-packages")), 0)
+    sys.path.insert(place, "")
+    own = {path.stem for path in (*Path().glob("*.py"), *Path().glob("*/__init__.py"))}
+    own |= {path.parent.name for path in Path().glob("*/__init__.py")}
+    if shadowed := own - sys.stdlib_module_names:
+        for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+            del sys.modules[name]
+
+
+def _seed() -> None:
+    """So that a mark is the same each time that it is worked out."""
+    random.seed(0)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(0)
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(0)
+
+
+def run(shell: Shell, folder: Path, grader: socket.socket | None = None) -> None:
     job = json.loads((folder / files.JOB).read_bytes())
     encode = json.JSONEncoder().encode
+    confinement, scratch = Confinement(**job["confinement"]), folder / files.SCRATCH
     with (
         (folder / files.POSITION).open("r+b") as file,
         (folder / files.RESULT).open("wb") as result,
     ):
         position = mmap.mmap(file.fileno(), 0)
-        os.chdir(folder / files.SCRATCH / job["lesson"])
-        _enter(
-            folder / files.SCRATCH, Confinement(**job["confinement"]), RunLimits(**job["limits"])
-        )
+        os.chdir(scratch / job["work"])
+        prepare(Setup(**job["setup"]), Path.cwd())
         notebook = _Run(shell, job, position)
-        sys.path.append(str(notebook.folder))
-        random.seed(0)
-        np.random.seed(0)
-        torch.default_generator.manual_seed(0)
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in (1, 2):
-            os.dup2(nowhere, stream)
+        if notebook.observer:
+            notebook.observer.remove_private_file()
+        shell.capture_descriptors(folder)
+        _enter(scratch, confinement, notebook.limits, grader)
+        if confinement.sandbox:
+            notebook.refusals.watch(scratch, confinement.readable)
+        _seed()
+        _let_own_modules_be_imported()
+        shell.take_over_streams()
         ran = [notebook.step(number, Step(**step)) for number, step in enumerate(job["steps"])]
         files.POSITION_FORMAT.pack_into(position, 0, files.OUTSIDE_ANY_STEP, 0)
         result.write(encode(ran).encode())
@@ -156,7 +175,7 @@ def _run_spawned(folder: Path) -> None:
 
     pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    shell = make_shell()
+    shell = Shell.make()
     threading.Thread(target=end_with_grader, args=(pipe,), daemon=True).start()
     run(shell, folder)
     os._exit(0)

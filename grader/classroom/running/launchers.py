@@ -10,16 +10,21 @@ import sys
 import sysconfig
 import tempfile
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 
+from grader.classroom.running.job import SCRATCH, Setup
 from grader.errors import UserError
+
+if TYPE_CHECKING:
+    from grader.classroom.running.steward import Steward
 
 _NEEDED_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
@@ -37,8 +42,8 @@ class Launcher(ABC):
         self._temporary = tempfile.TemporaryDirectory(
             prefix="mindthepad-", ignore_cleanup_errors=True
         )
-        self.folder = Path(self._temporary.name)
-        self.used = self.closed = False
+        self.folder = Path(self._temporary.name).resolve()
+        self.closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -50,8 +55,16 @@ class Launcher(ABC):
         self.closed = True
         self._temporary.cleanup()
 
-    def warm_up(self, lesson: str, seeds: dict[str, int], modules: list[str]) -> None:  # noqa: B027
-        """Prepare for many runs of one lesson."""
+    def start_afresh(self, *, has_checks: bool) -> None:
+        """Forget any other lesson, whose answers have been withheld for good."""
+        if has_checks:
+            self.import_ahead([f"{__package__}.observer"])
+
+    def import_ahead(self, modules: list[str]) -> None:  # noqa: B027
+        """Begin on what many runs will need, and return at once."""
+
+    def prepare(self, setup: Setup, folder: Path) -> None:  # noqa: B027
+        """The same, for all the runs of one lesson, whose files are in that folder."""
 
     @abstractmethod
     def start(self, folder: Path) -> AbstractContextManager[Running]:
@@ -65,7 +78,7 @@ class Launcher(ABC):
             **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(self.folder)),
             **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
             **dict.fromkeys(("USER", "USERNAME"), "student"),
-            "PATH": sysconfig.get_path("scripts") + os.pathsep + os.defpath,
+            "PATH": os.pathsep.join([sysconfig.get_path("scripts"), "/usr/local/bin", os.defpath]),
             "PYTHONPATH": os.pathsep.join([*imports, package_home]),
             "PYTHONHASHSEED": "0",
             "PYTHONBREAKPOINT": "0",
@@ -89,6 +102,7 @@ class Forker(Launcher):
     def __init__(self) -> None:
         super().__init__()
         self._turn = threading.Lock()
+        self._has_forked = False
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = self._python(
@@ -104,21 +118,29 @@ class Forker(Launcher):
             return
         self.closed = True
         self._control.shutdown(socket.SHUT_RDWR)
-        if not self.used:
+        if not self._has_forked:
             self._server.kill()  # no need to wait for its imports
         self._server.wait()
         self._control.close()
         super().close()
 
-    def warm_up(self, lesson: str, seeds: dict[str, int], modules: list[str]) -> None:
-        self.used = True
-        self._send({"warm": {"lesson": lesson, "seeds": seeds, "modules": modules}})
+    def start_afresh(self, *, has_checks: bool) -> None:
+        self._send({"forget": True})
+        super().start_afresh(has_checks=has_checks)
+
+    def import_ahead(self, modules: list[str]) -> None:
+        self._send({"import": modules})
+
+    def prepare(self, setup: Setup, folder: Path) -> None:
+        self._has_forked = True
+        self._send({"prepare": vars(setup), "folder": str(folder)})
 
     def _send(self, request: dict[str, Any], *descriptors: int) -> None:
         socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
 
     @contextmanager
     def start(self, folder: Path) -> Iterator[Running]:
+        self._has_forked = True
         alive, theirs = socket.socketpair()
         with alive:
             with theirs, self._turn:
@@ -126,17 +148,48 @@ class Forker(Launcher):
                 reply = self._control.recv(32)
             if not reply:
                 raise UserError("the process that runs notebooks has stopped")
+            line = _Line(alive, int(reply), folder / SCRATCH)
             try:
-                yield Running(
-                    lambda seconds: bool(select.select([alive], [], [], seconds)[0]),
-                    lambda: _group(int(reply)),
-                )
+                yield Running(line.finished, lambda: _group(int(reply)))
             finally:
+                line.close()
                 try:
                     self._send({"end": int(reply)})
                 except OSError:  # the server has gone, and can no longer do it
                     with suppress(ProcessLookupError):
                         os.killpg(int(reply), signal.SIGKILL)
+
+
+class _Line:
+    """To a fork. It says once that it is confined, and anything after that means it has ended."""
+
+    def __init__(self, alive: socket.socket, group: int, scratch: Path) -> None:
+        self.alive, self.group, self.scratch = alive, group, scratch
+        self.steward: Steward | None = None
+        self.listened_to: list[Any] = [alive]
+
+    def finished(self, seconds: float) -> bool:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            ready = select.select(self.listened_to, [], [], left)[0]
+            if self.steward and self.steward in ready and not self.steward.answer():
+                return True
+            if self.alive in ready and (self.steward or not self._appoint_steward()):
+                return True
+        return False
+
+    def _appoint_steward(self) -> bool:
+        from grader.classroom.running.steward import Steward  # Linux only
+
+        descriptors = socket.recv_fds(self.alive, 16, 1)[1]
+        if descriptors:
+            self.steward = Steward(descriptors[0], self.group, self.scratch)
+            self.listened_to.append(self.steward)
+        return bool(descriptors)
+
+    def close(self) -> None:
+        if self.steward:
+            self.steward.close()
 
 
 def _group(leader: int) -> list[psutil.Process]:

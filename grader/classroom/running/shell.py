@@ -8,12 +8,15 @@ import re
 import subprocess
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
-from IPython.core.error import UsageError
+from IPython.core.error import StdinNotImplementedError, UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
@@ -22,6 +25,8 @@ from grader.classroom.running.limits import RunLimits
 # What a line can raise here though it ran for the student. The rest of its cell still runs.
 _ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit, UsageError)
 _NO_GPU = re.compile(r"\b(CUDA|NVIDIA|MPS)\b", re.IGNORECASE)
+_DESCRIPTORS = {"stdout": 1, "stderr": 2}
+_MOST_CAPTURED = 100_000
 
 
 class Outputs:
@@ -56,21 +61,31 @@ class _Stream(io.TextIOBase):
     encoding = "utf-8"
 
     def __init__(self, shell: "Shell", name: str) -> None:
-        self.shell, self.name = shell, name
+        self.shell, self.name, self.process = shell, name, os.getpid()
 
     def write(self, text: str) -> int:
-        self.shell.outputs.add(self.name, text)
+        if os.getpid() == self.process:
+            self.shell.outputs.add(self.name, text)
+        else:
+            os.write(self.fileno(), text.encode(errors="replace"))
         return len(text)
+
+    def fileno(self) -> int:
+        return _DESCRIPTORS[self.name]
 
     def close(self) -> None:
         """Later cells still need it."""
 
 
 class _Result(DisplayHook):
-    def __call__(self, result: Any = None) -> None:
+    def write_output_prompt(self) -> None:
+        """There is no console."""
+
+    finish_displayhook = write_output_prompt
+
+    def write_format_data(self, format_dict: Any, *_: Any, **__: Any) -> None:
         shell: Any = self.shell
-        if result is not None and not shell.quiet:
-            shell.keep("result", shell.display_formatter.format(result)[0])
+        shell.keep("result", format_dict)
 
 
 class _Display(DisplayPublisher):
@@ -79,7 +94,8 @@ class _Display(DisplayPublisher):
         shell.keep("display", data)
 
     def clear_output(self, wait: bool = False) -> None:
-        """An error must not be cleared away."""
+        shell: Any = self.shell
+        shell.outputs.entries = [entry for entry in shell.outputs.entries if entry[0] == "error"]
 
 
 class Shell(InteractiveShell):
@@ -87,7 +103,8 @@ class Shell(InteractiveShell):
     display_pub_class = _Display
 
     outputs: Outputs
-    quiet = forgiving = asked = False
+    captured: tuple[tuple[str, int], ...] = ()
+    forgiving = has_forgiven = asked = False
     # Told of each top-level statement. If it returns a cause, the statement is not run.
     before_statement: Callable[[], str | None] = staticmethod(lambda: None)
 
@@ -102,13 +119,32 @@ class Shell(InteractiveShell):
 
     def take_over_streams(self) -> None:
         sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")
-        builtins.input = self._input
+        warnings.showwarning = self._show_warning
+
+    def capture_descriptors(self, folder: Path) -> None:
+        """For what programs, workers and C code print."""
+        flags = os.O_RDWR | os.O_CREAT | os.O_APPEND
+        self.captured = tuple((name, os.open(folder / name, flags, 0o600)) for name in _DESCRIPTORS)
+        for name, file in self.captured:
+            os.dup2(file, _DESCRIPTORS[name])
+
+    def _take_captured(self) -> None:
+        for name, file in self.captured:
+            with suppress(OSError):
+                if os.lseek(file, 0, os.SEEK_END):
+                    os.lseek(file, 0, os.SEEK_SET)
+                    self.outputs.add(name, os.read(file, _MOST_CAPTURED).decode(errors="replace"))
+                    os.ftruncate(file, 0)
+
+    def _show_warning(self, message: Any, category: Any, *_: Any, **__: Any) -> None:
+        self.outputs.add("warning", f"{category.__name__}: {message}\n")
 
     def run_step(self, source: str, limits: RunLimits, *, forgiving: bool) -> Outputs:
         self.outputs, self.forgiving = Outputs(limits), forgiving
-        self.quiet = source.rstrip().endswith(";")
-        self.take_over_streams()
-        result = self.run_cell(source)
+        self.has_forgiven = False
+        builtins.input = self._input
+        result = self.run_cell(source, store_history=True)
+        self._take_captured()
         if not result.success and all(kind != "error" for kind, _ in self.outputs.entries):
             self.outputs.add("error", repr(result.error_before_exec or result.error_in_exec))
         return self.outputs
@@ -117,6 +153,7 @@ class Shell(InteractiveShell):
         """Returns whether the rest of the cell is given up."""
         if cause := self.before_statement():
             self.outputs.add("error", f"Stopped: this code {cause}.")
+            self.has_forgiven |= self.forgiving
             return not self.forgiving
         process, self.asked = os.getpid(), False
         failed = await super().run_code(code_obj, result, async_=async_)
@@ -124,9 +161,12 @@ class Shell(InteractiveShell):
             os._exit(0)  # a fork of the student's must not finish the notebook too
         error = result.error_in_exec if result else None
         accident = self.asked or isinstance(error, _ACCIDENTS) or _NO_GPU.search(repr(error))
-        return failed and not (self.forgiving and accident)
+        forgiven = self.forgiving and bool(accident)
+        self.has_forgiven |= forgiven
+        return failed and not forgiven
 
     def keep(self, kind: str, data: dict[str, Any]) -> None:
+        self._take_captured()
         if image := data.get("image/png"):
             self.outputs.add(
                 "png", image if isinstance(image, str) else base64.b64encode(image).decode()
@@ -149,6 +189,8 @@ class Shell(InteractiveShell):
         self.outputs.add("error", "\n".join(stb))
 
     def _input(self, prompt: object = "") -> str:
+        if not self.forgiving:
+            raise StdinNotImplementedError("There is no one to answer input() during grading.")
         self.asked = True
         print(prompt)
         return ""
@@ -162,6 +204,7 @@ class Shell(InteractiveShell):
             errors="replace",
         )
         print(finished.stdout, end="")
+        self.user_ns["_exit_code"] = finished.returncode
 
     def ask_exit(self) -> None:
         """`exit()` ends nothing."""

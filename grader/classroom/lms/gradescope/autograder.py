@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,19 @@ from grader.classroom.folder import seed_for
 from grader.classroom.intake.submission import Submission
 from grader.classroom.lms.gradescope.bundle import PRIVATE, read_bundle
 from grader.classroom.marking.marker import Marked, Marker
-from grader.classroom.records.results import CellMark
+from grader.classroom.records.results import CellMark, key_of
+from grader.classroom.reports.explaining import explain
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher
-from grader.classroom.running.limits import RunLimits
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Template
 from grader.errors import UserError
 from grader.files import write_whole
-from grader.notebooks import tags
 
 _UNUSED_USER_ID = 64123
 # Two passes must fit in Gradescope's ten minutes, past which it gives 0.
-_LIMITS = RunLimits(notebook_seconds=200)
+_SHARE_OF_THE_TIME = 1 / 3
 
 
 def confinement_for(root: Path) -> Confinement:
@@ -41,45 +41,50 @@ def confinement_for(root: Path) -> Confinement:
     return Confinement(sandbox=False, user=_UNUSED_USER_ID)
 
 
-def _test(mark: CellMark, withheld: bool) -> dict[str, Any]:
+def _test(mark: CellMark, *, is_withheld: bool) -> dict[str, Any]:
+    explained = explain(mark)
     printed = [work["output"] for work in mark["work"] if work["output"]]
     hidden = ["These points also depend on hidden tests."] if mark["hidden"] else []
+    verdicts = (finding["text"] for finding in explained.findings)
     return {
-        "name": mark["name"],
+        "name": mark["title"],
         "score": mark["score"],
         "max_score": mark["points"],
         "status": "passed" if mark["score"] == mark["points"] else "failed",
-        "output": "\n\n".join([*(f["text"] for f in mark["findings"]), *hidden, *printed]),
+        "output": "\n\n".join(filter(None, [explained.why, *verdicts, *hidden, *printed])),
         "output_format": "text",
-        "visibility": "after_published" if withheld or mark["hidden"] else "visible",
+        "visibility": "after_published" if is_withheld else "visible",
     }
 
 
 def _results(template: Template, marked: Marked) -> dict[str, Any]:
-    quizzes = {c.get("id") for c in template.cells if template.holds_back and "quiz" in tags(c)}
-    manual = template.manual_points
-    automatic = [mark for mark in marked.marks if mark["name"] not in manual]
-    by_hand = [mark["name"] for mark in marked.marks if mark["name"] in manual and mark["points"]]
+    automatic = [mark for mark in marked.marks if not mark["is_manual"]]
+    by_hand = [mark["title"] for mark in marked.marks if mark["is_manual"] and mark["points"]]
     remarks = [f"To be marked by a person: {', '.join(by_hand)}."] if by_hand else []
+    withheld = {
+        key_of(m) for m in automatic if m["hidden"] or (template.holds_back and m["question"])
+    }
+    # Gradescope cannot hold a mark, but the student sees this at once and can submit again.
+    doubts = (hold.cause for hold in marked.holds if hold.subject not in withheld)
+    remarks += [f"Put this right, or tell your instructor: {cause}." for cause in doubts]
     return {
         "score": sum(mark["score"] or 0 for mark in automatic),
         "output": "\n".join([*marked.notes, *remarks]),
-        "tests": [_test(mark, f"{mark['name']}-answer" in quizzes) for mark in automatic],
+        "tests": [_test(mark, is_withheld=key_of(mark) in withheld) for mark in automatic],
     }
 
 
 def main(root: Path) -> None:
     (root / "results").mkdir(exist_ok=True)
-    template, secret = read_bundle(root / "source")
+    template, limits, secret = read_bundle(root / "source")
+    limits = replace(limits, notebook_seconds=_SHARE_OF_THE_TIME * limits.notebook_seconds)
     with new_launcher() as launcher:
-        runner = JobRunner(launcher, confinement_for(root), _LIMITS)
+        runner = JobRunner(launcher, confinement_for(root), limits)
         try:
             submission = Submission.read(root / "submission")
-            repaired = submission.repaired(template)
             # Feedback shows a case at once, so a resubmission must meet new ones.
-            seeds = partial(seed_for, secret + submission.fingerprint().encode())
-            marked = Marker(template, runner, seeds).mark(repaired, submission.extras())
-            results = _results(template, marked)
+            seeds = partial(seed_for, secret + submission.fingerprint.encode())
+            results = _results(template, Marker(template, runner, seeds).mark(submission))
         except UserError as error:
             # Gradescope has no way to say "no mark".
             advice = "Put that right and submit again, or tell your instructor."

@@ -29,6 +29,10 @@ class DownloadedFile:
     def name(self) -> str:
         return "/".join(self.parts)
 
+    @property
+    def may_hold_work(self) -> bool:
+        return bool(re.search(r"\.(ipynb(\.json|\.txt)?|zip)$", self.name, re.IGNORECASE))
+
     def renamed(self, *parts: str) -> "DownloadedFile":
         return DownloadedFile(tuple(filter(None, parts)), self.size, self.read)
 
@@ -54,6 +58,19 @@ def open_download(path: Path) -> Iterator[list[DownloadedFile]]:
         except UserError as error:
             raise UserError(f"{path} is refused: {error}.") from None
         yield _within_limits(path, iter(entries))
+
+
+def files_at(path: Path) -> list[DownloadedFile]:
+    """One student's work: a folder, or a single file of any kind."""
+    if path.is_dir():
+        return _within_limits(path, _in_folder(path))
+    return [DownloadedFile((path.name,), path.stat().st_size, path.read_bytes)]
+
+
+def shared_folder(entries: list[DownloadedFile]) -> bool:
+    """Whether they all lie in one folder."""
+    tops = {entry.parts[0] if entry.parts[1:] else "" for entry in entries}
+    return len(tops) == 1 and "" not in tops
 
 
 def unzipped(entry: DownloadedFile) -> list[DownloadedFile]:

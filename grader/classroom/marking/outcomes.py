@@ -1,0 +1,125 @@
+"""What became of one cell in one pass through a notebook, and the score that follows from it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from grader.classroom.records.results import Finding
+from grader.classroom.running.job import Ran
+from grader.errors import UserError
+from grader.notebooks import Cell, grading, joined, name_of
+
+CHECK_FAILED = "CheckFailed"
+
+
+@dataclass(frozen=True)
+class Judged:
+    finding: Finding
+    is_quiz: bool
+    is_typed: bool  # the answer was text, as a quiz asks
+    error: str  # the first that the answer raised
+
+    @property
+    def passed(self) -> bool:
+        return self.finding["status"] == "passed"
+
+    @property
+    def is_attempted(self) -> bool:
+        return self.finding["status"] != "not attempted"
+
+
+@dataclass
+class RanCell:
+    cell: Cell
+    judged: list[Judged] = field(default_factory=list)
+    unjudged: list[str] = field(
+        default_factory=list
+    )  # checks that it should have made, or made anew
+    score: float | None = None
+    stopped: str = ""
+    refused: str = ""
+    overruled: bool = False  # a right answer to a quiz was replaced further down
+
+    @property
+    def checks_passed(self) -> bool:
+        return bool(self.judged) and not self.unjudged and all(j.passed for j in self.judged)
+
+    @property
+    def lost(self) -> bool:
+        return self.score is not None and self.score < float(grading(self.cell)["points"])
+
+    @property
+    def error(self) -> str:
+        """The line that names the cell's first error, if it had one of its own."""
+        for output in self.cell.get("outputs", ()):
+            if output["output_type"] == "error" and output["ename"] != CHECK_FAILED:
+                lines = (line for line in output["traceback"] if not line.startswith(" "))
+                return next(lines, "Error")[:300]
+        return ""
+
+
+def error_output(name: str, text: str) -> dict[str, Any]:
+    return {"output_type": "error", "ename": name, "evalue": "", "traceback": text.splitlines()}
+
+
+def card_output(finding: Finding) -> dict[str, Any]:
+    data = {"text/plain": finding["text"], "text/html": finding["html"]}
+    return {"output_type": "display_data", "data": data, "metadata": {}}
+
+
+def with_outputs(cell: Cell, ran: Ran, count: int) -> Cell:
+    outputs = [_output(kind, text, count) for kind, text in ran.outputs]
+    return {**cell, "execution_count": count, "outputs": outputs}
+
+
+def _output(kind: str, text: str, count: int) -> dict[str, Any]:
+    if kind == "error":
+        return error_output("Error", text)
+    if kind in ("stdout", "stderr", "warning"):  # unlike in nbgrader, a warning fails nothing
+        name = "stderr" if kind == "stderr" else "stdout"
+        return {"output_type": "stream", "name": name, "text": text}
+    is_image = kind == "png" and re.fullmatch(r"[A-Za-z0-9+/=\s]+", text)
+    shown = {"data": {"image/png" if is_image else "text/plain": text or " "}, "metadata": {}}
+    if kind == "result":
+        return {"output_type": "execute_result", "execution_count": count, **shown}
+    return {"output_type": "display_data", **shown}
+
+
+def settle_test(ran: RanCell, expected: list[str], harmless_stderr: str) -> None:
+    """Scores a test. Its checks pass only by verdicts made here, whatever it has displayed."""
+    made = Counter(judged.finding["exercise"] for judged in ran.judged)
+    ran.unjudged += (Counter(expected) - made).elements()
+    has_checks, outputs = bool(ran.judged or ran.unjudged), ran.cell["outputs"]
+    for output in outputs:
+        if output.get("name") == "stderr" and (
+            has_checks or (harmless_stderr and re.search(harmless_stderr, output["text"]))
+        ):
+            output["name"] = "stdout"
+    if has_checks:
+        failed = [j.finding["exercise"] for j in ran.judged if not j.passed] + ran.unjudged
+        # nbgrader goes by the first decisive output, so this comes before any result.
+        errors = [error_output(CHECK_FAILED, f"{', '.join(failed)} has not passed.")] * bool(failed)
+        kept = (output for output in outputs if output["output_type"] != "display_data")
+        ran.cell["outputs"] = [*(card_output(j.finding) for j in ran.judged), *errors, *kept]
+    ran.score = score_of(ran.cell)
+
+
+def score_of(test: Cell) -> float:
+    """By nbgrader's rule: an error or stderr is zero, and a number is partial credit."""
+    points = float(grading(test)["points"])
+    for output in test["outputs"]:
+        if output["output_type"] == "error" or output.get("name") == "stderr":
+            return 0
+        if output["output_type"] == "execute_result":
+            try:
+                credit = float(joined(output["data"]["text/plain"]))
+            except ValueError:
+                return points
+            if credit > points:
+                raise UserError(
+                    f"the test {name_of(test)} gave {credit:g} as partial credit, "
+                    f"which is more than its {points:g} points"
+                )
+            return credit if credit >= 0 else points
+    return points

@@ -1,0 +1,157 @@
+"""One pass through a submission's notebooks, from the first to the last."""
+
+import json
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from grader.classroom.marking.outcomes import RanCell, settle_test, with_outputs
+from grader.classroom.marking.plan import Planner
+from grader.classroom.running.job import Job, RunLog, Setup, When
+from grader.classroom.running.runner import JobRunner
+from grader.classroom.template import Part, Template
+from grader.files import write_whole
+from grader.notebooks import Cell, is_test, name_of
+
+if TYPE_CHECKING:
+    from grader.classroom.marking.judging import Judge
+
+Returned = TypeVar("Returned")
+# Work that pauses for each run, so that one thread can judge while many notebooks are running.
+Staged = Generator[Job, RunLog, Returned]
+Pass = dict[str, list[RanCell]]  # by notebook
+
+
+def finish(staged: Staged[Returned], runner: JobRunner) -> Returned:
+    try:
+        job = next(staged)
+        while True:
+            try:
+                log = runner.run(job)
+            except Exception as error:
+                job = staged.throw(error)
+            else:
+                job = staged.send(log)
+    except StopIteration as end:
+        outcome: Returned = end.value
+        return outcome
+
+
+class Passes:
+    def __init__(
+        self,
+        template: Template,
+        runner: JobRunner,
+        seed_for: Callable[[str], int],
+        *,
+        hold_back: bool,
+    ) -> None:
+        self.template, self.runner = template, runner
+        self.setup = Setup(template.lesson, template.is_course_lesson, modules=template.modules)
+        self.checks: dict[str, list[str]] = {}  # by test: the exercises that it checks
+        self.judge: Judge | None = None
+        folder = runner.launcher.folder / "lesson" / template.lesson
+        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        runner.launcher.import_ahead(template.modules)
+        if template.is_course_lesson:
+            for name, content in template.files.items():
+                write_whole(folder / name, content)
+            self._discover(seed_for, folder, hold_back=hold_back)
+        else:
+            runner.launcher.prepare(self.setup, folder)
+        self.planners = {part.name: self._planner(part) for part in template.parts}
+
+    def _planner(self, part: Part) -> Planner:
+        checks = {name for name, cell in part.originals.items() if part.key(cell) in self.checks}
+        return Planner(part, checks, self.runner.limits, self.template.skip_tag)
+
+    def _discover(self, seed_for: Callable[[str], int], folder: Path, *, hold_back: bool) -> None:
+        """Runs the lesson's own answers, to learn which checks each test makes."""
+        with ThreadPoolExecutor(1) as pool:
+            found = pool.submit(self._checks_made)
+            from grader.classroom.marking.judging import Judge  # torch loads meanwhile
+
+            self.checks = found.result()
+        seeds = {name: seed_for(name) for names in self.checks.values() for name in names}
+        self.judge = Judge(folder, seeds, hold_back)
+        self.setup = replace(self.setup, seeds=seeds)
+        self.runner.launcher.prepare(self.setup, folder)
+
+    def _checks_made(self) -> dict[str, list[str]]:
+        made, files = {}, self.template.files
+        for part in self.template.parts:
+            cells = [part.whole(cell) for cell in part.solved()["cells"]]
+            steps = self._planner(part).steps(cells, repeats=False)
+            carries = part is not self.template.parts[-1]
+            log = self.runner.run(Job(self.setup, steps, files, True, carries))
+            files = log.files
+            for step, ran in zip(steps, log.steps, strict=True):
+                if ran and ran.records:
+                    made[part.key(cells[step.cell])] = [name for name, _ in ran.records]
+        return made
+
+    def run(
+        self, notebooks: dict[str, list[Cell]], handed_in: dict[str, bytes], *, hidden: bool
+    ) -> Staged[Pass]:
+        """As under nbgrader, each notebook finds the files that those before it have left."""
+        files, outcome = self.template.beside(handed_in, hidden=hidden), {}
+        parts = [part for part in self.template.parts if part.name in notebooks]
+        for part in parts:
+            cells = [part.whole(cell) if hidden else cell for cell in notebooks[part.name]]
+            if len(parts) > 1 or not self.template.is_course_lesson:
+                itself = {**part.starter, "cells": cells, "nbformat": 4, "nbformat_minor": 5}
+                files = files | {f"{part.name}.ipynb": json.dumps(itself).encode()}
+            planner = self.planners[part.name]
+            helped = bool(planner.checks)
+            steps = planner.steps(cells, repeats=helped)
+            job = Job(self.setup, steps, files, helped, part is not parts[-1])
+            log = yield job
+            outcome[part.name] = ran = self._read(part, cells, job, log)
+            plain = [
+                number
+                for number, cell in enumerate(cells)
+                if is_test(cell) and name_of(cell) not in planner.checks
+            ]
+            # Going on after a failed line is sound only where a check then proves the answer.
+            if plain and any(step and step.forgiven for step in log.steps):
+                job = replace(job, steps=planner.steps(cells, repeats=False), forgiving=False)
+                strict = self._read(part, cells, job, (yield job))
+                for number in plain:
+                    ran[number] = strict[number]
+            files = log.files
+        return outcome
+
+    def _read(self, part: Part, cells: list[Cell], job: Job, log: RunLog) -> list[RanCell]:
+        read = [RanCell(cell) for cell in cells]
+        for count, (step, ran) in enumerate(zip(job.steps, log.steps, strict=True), 1):
+            if ran is None:
+                continue
+            now = RanCell(with_outputs(cells[step.cell], ran, count), refused=ran.refused)
+            if step.test:
+                for name, record in ran.records:
+                    if self.judge and name in self.setup.seeds:
+                        now.judged.append(self.judge.judged(name, record))
+                    else:
+                        now.unjudged.append(name)
+                expected = self.checks.get(part.key(now.cell), [])
+                settle_test(now, expected, self.template.harmless_stderr)
+            first = read[step.cell]
+            if step.when is When.IN_TURN or not step.test or _second_counts(first, now):
+                now.refused = now.refused or first.refused
+                now.overruled = first.checks_passed and not now.checks_passed
+                read[step.cell] = now
+        for stop in log.stops:
+            read[job.steps[stop.step].cell].stopped = stop.cause
+        for untested in (ran for ran in read if is_test(ran.cell) and ran.score is None):
+            untested.cell = {**untested.cell, "outputs": []}  # it has no code
+            settle_test(untested, self.checks.get(part.key(untested.cell), []), "")
+        return read
+
+
+def _second_counts(first: RanCell, second: RanCell) -> bool:
+    """Code that passes has passed. A quiz has one answer: the last that was typed as one."""
+    if any(judged.is_quiz and judged.is_attempted for judged in first.judged):
+        return any(judged.is_typed and judged.is_attempted for judged in second.judged)
+    return not first.checks_passed

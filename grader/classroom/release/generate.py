@@ -1,0 +1,59 @@
+"""Has nbgrader make a lesson's starters, and tell the gradebook of its cells and points."""
+
+from nbgrader.preprocessors import Execute, IgnorePattern
+
+from grader.authoring.starters import generate
+from grader.classroom.release.secrets import Secrets
+from grader.classroom.source import Source
+from grader.classroom.template import Part, Template
+from grader.errors import UserError
+from grader.notebooks import Notebook, is_answer, name_of, parse_notebook, stamp_of
+
+
+def load_template(source: Source) -> Template:
+    course, lesson, config = source.course, source.lesson, source.course.config
+    _require_one_notebook(source)
+    with course.gradebook() as book:  # opened first, since only this can make a new one
+        made = generate(config, lesson, database=True)
+        parts = []
+        for name, solution in source.notebooks.items():
+            saved = book.find_notebook(name, lesson).source_cells
+            whole = {cell.name: (cell.source, cell.checksum) for cell in saved if cell.locked}
+            parts.append(_part(name, parse_notebook(made[f"{name}.ipynb"]), solution, whole))
+    files = source.files
+    if source.is_course_lesson:
+        secrets = Secrets(parts)
+        files = {name: data for name, data in files.items() if not secrets.are_in(name, data)}
+    harmless = IgnorePattern(config=config)
+    return Template(
+        lesson,
+        parts,
+        files,
+        is_course_lesson=source.is_course_lesson,
+        unreleased=[name for name in source.unreleased if name in files],
+        students_files=list(config.Autograde.get("exclude_overwriting", {}).get(lesson, ())),
+        ignored=list(course.settings.ignore),
+        harmless_stderr=harmless.pattern if harmless.enabled else "",
+        skip_tag=Execute(config=config).skip_cells_with_tag,
+    )
+
+
+def _require_one_notebook(source: Source) -> None:
+    others = [name for name in source.notebooks if name != source.lesson]
+    if others and source.lesson in source.notebooks and stamp_of(source.notebooks[source.lesson]):
+        raise UserError(
+            f"{source.course.source(source.lesson)} holds a second notebook, {others[0]}.ipynb. "
+            "This lesson is one notebook, so move that one out of the folder."
+        )
+
+
+def _part(
+    name: str, starter: Notebook, solution: Notebook, whole: dict[str, tuple[str, str]]
+) -> Part:
+    hidden = {
+        name_of(cell): whole[name_of(cell)]
+        for cell in starter["cells"]
+        if name_of(cell) in whole and whole[name_of(cell)][0] != cell["source"]
+    }
+    answers = {name_of(cell): cell["source"] for cell in solution["cells"] if is_answer(cell)}
+    return Part(name, starter, hidden, answers)

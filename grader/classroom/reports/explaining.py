@@ -1,0 +1,86 @@
+"""Says in a student's terms what became of each question, and why any point was lost."""
+
+import re
+from dataclasses import dataclass
+
+from grader.classroom.records.gradebook import Score
+from grader.classroom.records.results import CellMark, Finding
+
+_UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
+_UNPARSED = ("SyntaxError", "IndentationError", "TabError")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    result: str  # a word or two, for a table
+    why: str = ""
+    findings: tuple[Finding, ...] = ()  # the verdicts that are worth showing with it
+
+
+def explain(mark: CellMark, score: Score | None = None) -> Explanation:
+    """`score` has what a person has added since."""
+    automatic = _automatic(mark)
+    if score is None or not score.is_by_hand:
+        return automatic
+    said = [] if mark["is_manual"] else [automatic.why]
+    result = "marked by a person" if mark["is_manual"] else automatic.result
+    if score.manual is not None and not mark["is_manual"] and score.manual != mark["score"]:
+        result = "changed by a marker"
+        said.insert(0, f"A marker changed this from {mark['score'] or 0:g} to {score.manual:g}.")
+    elif score.manual is not None and mark["is_manual"]:
+        said.append(f"A marker read this, and gave it {score.manual:g} of {mark['points']:g}.")
+    if score.extra_credit:
+        said.append(f"A marker added {score.extra_credit:g} in extra credit.")
+    return Explanation(result, " ".join(filter(None, said)), automatic.findings)
+
+
+def _automatic(mark: CellMark) -> Explanation:
+    findings, score = tuple(mark["findings"]), mark["score"]
+    if not mark["work"]:
+        return Explanation("not handed in", "There was no notebook to mark this in.")
+    if mark["is_manual"]:
+        if score is None:
+            return Explanation("for a person to mark" if mark["points"] else "answered")
+        return Explanation("not attempted", "No answer was written." if mark["points"] else "")
+    if failed := [finding for finding in findings if finding["status"] != "passed"]:
+        unrun = _about_unparsed_cell(mark) if failed[0]["status"] != "held back" else ""
+        return Explanation(failed[0]["status"], unrun, findings)
+    error = next((work["error"] for work in mark["work"] if work["name"] == mark["name"]), "")
+    if score == mark["points"] and (score or not error):
+        return Explanation("passed", "", findings)
+    if error:
+        return _about_error(mark, error)
+    if score:
+        return Explanation("partial credit", "The test gave part of its points.", findings)
+    if mark["hidden"]:  # a tick for the visible check would contradict the mark
+        why = "Your answer passed the tests that you could see, and failed one that is hidden."
+        return Explanation("failed a hidden test", why)
+    return Explanation("failed", "The test gave no points. What it printed, if anything, is below.")
+
+
+def _about_unparsed_cell(mark: CellMark) -> str:
+    errors = (work["error"] for work in mark["work"] if work["name"] != mark["name"])
+    error = next((error for error in errors if error.startswith(_UNPARSED)), "")
+    return error and f"A cell of yours has a syntax error, so none of it ran. {error}"
+
+
+def _about_error(mark: CellMark, error: str) -> Explanation:
+    if error.startswith("Stopped: this code "):
+        why = f"Your code was stopped, because it {error.removeprefix('Stopped: this code ')}"
+        return Explanation("stopped", why)
+    if error.startswith(("NotImplementedError", "Not written yet")):
+        return Explanation(
+            "not attempted", "The line `raise NotImplementedError()` is still there."
+        )
+    if unparsed := _about_unparsed_cell(mark):
+        return Explanation("syntax error", unparsed)
+    if not (undefined := _UNDEFINED.match(error)):
+        return Explanation("failed", f"The test ended with {error}")
+    name = undefined[1]
+    defining = re.compile(rf"^(def |class |.*import .*)?\b{name}\b", re.MULTILINE)
+    for work in (work for work in mark["work"] if work["name"] != mark["name"]):
+        if work["error"] and defining.search(work["source"]):
+            why = f"Your cell ended with an error before it defined `{name}`. {work['error']}"
+            return Explanation("error", why)
+    why = f"The test needs `{name}`, and nothing in your notebook had defined that name."
+    return Explanation("no answer found", f"{why} Was it renamed, deleted or left blank?")

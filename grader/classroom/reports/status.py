@@ -1,0 +1,80 @@
+"""Who is held and why, each with the command that settles it."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from grader.classroom.records.holds import Hold, HoldKind, causes_of
+from grader.classroom.records.register import Register
+from grader.classroom.records.results import key_of
+from grader.classroom.records.standing import Standing, State
+
+_NEEDS_A_FILE = (HoldKind.UNREADABLE, HoldKind.NOT_FILED, HoldKind.NEVER_ENDS)
+_FORMGRADER_TOO = "or mark it in formgrader"
+
+
+def _command(name: str, *arguments: str) -> str:
+    guard = ["--"] if any(argument.startswith("-") for argument in arguments) else []
+    return shlex.join(["mindthepad", name, *guard, *arguments])
+
+
+def remedies(standing: Standing, hold: Hold) -> list[tuple[str, str]]:
+    """Each way to settle it: a command, and what that does."""
+    whose = standing.lesson, standing.filed_under or standing.student
+    found = [(_command("choose", *whose, choice), "that one counts") for choice in hold.choices]
+    if hold.kind in _NEEDS_A_FILE and not hold.choices:
+        found.append((f"{_command('choose', *whose)} FILE", "once you have the right file"))
+    if standing.can_accept(hold):
+        outcome = "the mark is 0" if standing.submission else "they handed nothing in"
+        if hold.kind is HoldKind.BAD_TIME:
+            outcome = "it is marked as on time"
+        elif standing.entered:
+            outcome = f"{standing.entered.total:g} of {standing.points:g} stands"
+        found.append((_command("accept", *whose), outcome))
+    if hold.kind in (HoldKind.UNMARKED, HoldKind.ANSWER_CHANGED, HoldKind.POINTS_CHANGED):
+        marks = standing.marking["marks"] if standing.marking else []
+        names = [mark["name"] for mark in marks]
+        name = next((m["name"] for m in marks if key_of(m) == hold.subject), "")
+        question = name if names.count(name) == 1 else hold.subject
+        found.append((f"{_command('mark', *whose, question)} POINTS", _FORMGRADER_TOO))
+    if hold.kind is HoldKind.FAILED:
+        found.append((_command("grade", standing.lesson), "tries again, once that is put right"))
+    return found
+
+
+def held_lines(standing: Standing) -> Iterator[str]:
+    """Holds that one command settles together are listed together."""
+    causes: dict[tuple[tuple[str, str], ...], list[Hold]] = {}
+    for hold in standing.holds:
+        causes.setdefault(tuple(remedies(standing, hold)), []).append(hold)
+    for ways, listed in causes.items():
+        yield f"  {standing.student}: {causes_of(listed)}."
+        yield from (f"      {command}  # {effect}" for command, effect in ways)
+
+
+def unplaced_lines(register: Register, lesson: str) -> Iterator[str]:
+    for label, work in register.unplaced.get(lesson, {}).items():
+        command = _command("identify", lesson, label)
+        yield f"  {work['cause']}."
+        yield f"      {command} STUDENT  # or --nobody, in place of STUDENT"
+
+
+def status_lines(lesson: str, standings: list[Standing], register: Register) -> Iterator[str]:
+    counts = Counter(standing.state for standing in standings)
+    unplaced = len(register.unplaced.get(lesson, {}))
+    parts = [f"{counts[state]} {state}" for state in State] + [f"{unplaced} not placed"] * bool(
+        unplaced
+    )
+    yield f"{lesson}: {', '.join(parts)}."
+    for standing in standings:
+        if not standing.filed_under:
+            yield from held_lines(standing)
+    yield from unplaced_lines(register, lesson)
+    waiting: dict[str, list[str]] = {}
+    for standing in (s for s in standings if s.state is State.NOT_GRADED):
+        waiting.setdefault(standing.why, []).append(standing.student)
+    for why, who in waiting.items():
+        more = f" and {len(who) - 5} more" if len(who) > 6 else ""
+        yield f"  {', '.join(who[:5] if more else who)}{more}: {why}."
+    if waiting:
+        yield f"      {_command('grade', lesson)}"

@@ -1,0 +1,1 @@
+"""A folder on the path of every Python that a confined notebook starts."""

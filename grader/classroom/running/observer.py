@@ -1,0 +1,74 @@
+"""Takes the place of `grader.check` in a student's process. It records, and judges nothing."""
+
+import gc
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import grader
+from grader import notebook_hooks, session
+from grader.checking.exercise import Exercise
+from grader.checking.observe import observe
+from grader.classroom.running.job import Setup, Step
+from grader.classroom.running.withholding import withhold_answers
+from grader.course import PRIVATE_EXERCISES
+from grader.exercises import Task, find_task
+
+
+class Observer:
+    def __init__(self) -> None:
+        self.setup = Setup("")
+        self.tasks: dict[str, Task] = {}
+        self.records: list[tuple[str, str]] = []
+        self.errors: list[str] = []
+        self._listening = False
+        self._check = self.check  # one object, to be known by under any name
+        self._names: dict[str, Any] = {"grader": grader}
+        notebook_hooks.install()
+        # None of these can change a mark, and each would cost time.
+        quiet = dict.fromkeys(("hint", "solution"), lambda *_, **__: None)
+        vars(session).update(quiet, ready=lambda *_: False, check=self._check)
+        # It worked on the student's GPU, and checks run on the CPU in any case.
+        vars(torch)["set_default_device"] = lambda device: None
+
+    def prepare(self, setup: Setup, folder: Path) -> None:
+        if setup.seeds and not self.tasks:
+            self.tasks = {name: find_task(name, folder) for name in setup.seeds}
+            # This draws the cases, before a notebook can change anything that they depend on.
+            for name, task in self.tasks.items():
+                if isinstance(task, Exercise):
+                    observe(task, task.reference, setup.seeds[name])
+            gc.unfreeze()  # or the search for answers would miss some
+            withhold_answers(self.tasks, setup.seeds, setup.modules)
+        self.setup = setup
+
+    def remove_private_file(self) -> None:
+        """Importing it again would bring its references back."""
+        if Path(PRIVATE_EXERCISES).stem not in self.setup.modules:
+            Path(PRIVATE_EXERCISES).unlink(missing_ok=True)
+
+    def begin(self, step: Step, namespace: dict[str, Any]) -> None:
+        """A test finds the checker under each name that it ever had, whatever is there now."""
+        self.records, self.errors, self._listening = [], [], step.test
+        self._names |= {n: v for n, v in namespace.items() if v is grader or v is self._check}
+        if step.test:
+            namespace.update((n, v) for n, v in self._names.items() if n in step.source)
+            vars(grader)["check"] = vars(session)["check"] = self._check
+            sys.modules["grader"] = grader
+
+    def check(self, exercise_id: str, answer: Any = None) -> None:
+        if not self._listening:
+            return
+        if exercise_id not in self.setup.seeds:
+            self.records.append((str(exercise_id), ""))
+            return
+        task = self.tasks[exercise_id]
+        self._listening = False  # a check inside the answer is the student's own
+        try:
+            record = observe(task, session.as_answer(task, answer), self.setup.seeds[task.id])
+        finally:
+            self._listening = True
+        self.errors += [outcome.error for outcome in record.outcomes if outcome.error]
+        self.records.append((task.id, record.to_json()))
