@@ -13,9 +13,11 @@ COMMANDS = (
     ("release",),
     ("collect", LESSON, "download.zip"),
     ("grade",),
+    ("status",),
     ("report",),
     ("export",),
     ("export", "--into", "canvas.csv", "--feedback", "feedback.zip"),
+    ("collect", LESSON, "download.zip", "--roster", "renaming.csv"),
     ("gradescope", LESSON),
     ("check", f"lessons/{LESSON}/{LESSON}.ipynb"),
 )
@@ -28,7 +30,11 @@ def time_class(course: Path, size: int) -> list[float]:
         course / "download.zip", {f"s_{n}_{n}_{LESSON}.ipynb": text.encode() for n, text in work}
     )
     lines = (f"S {number},{number},A,\n" for number in range(1, size + 1))
-    (course / "canvas.csv").write_text("Student,ID,Section,Padding (1)\n" + "".join(lines))
+    (course / "canvas.csv").write_text(
+        "Student,ID,Section,Padding (1)\nPoints Possible,,,18\n" + "".join(lines)
+    )
+    renamed = (f"id{number},{number}\n" for number in range(1, size + 1))
+    (course / "renaming.csv").write_text("id,lms_id\n" + "".join(renamed))
     seconds += [measure(course, *MINDTHEPAD, *command).seconds for command in COMMANDS]
     return [*seconds, measure(course, *NBGRADER, "export").seconds]
 

@@ -7,18 +7,21 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from nbgrader.api import Gradebook
 
 from benchmarks.classes import new_course
 from benchmarks.harness import MINDTHEPAD, NBGRADER, headings, measure, row
+from benchmarks.homework import HOMEWORK
+from grader.classroom.folder import Course
 from grader.classroom.running.launchers import usable_cores
 
 
 def marks_in(course: Path, lesson: str) -> dict[tuple[str, str], float]:
     with Gradebook(f"sqlite:///{course / 'gradebook.db'}") as book:
-        notebooks = book.notebook_submissions(lesson, lesson)
-        return {(n.student.id, grade.name): grade.score for n in notebooks for grade in n.grades}
+        notebooks = (n for sent in book.assignment_submissions(lesson) for n in sent.notebooks)
+        return {(n.student.id, f"{n.name}/{g.name}"): g.score for n in notebooks for g in n.grades}
 
 
 def with_nbgrader(
@@ -34,9 +37,11 @@ def with_nbgrader(
     for share in range(processes):
         copy = course.with_name(f"{course.name}-{share}-of-{processes}")
         copies.append(shutil.copytree(course, copy))
-        for number, folder in enumerate(sorted((copy / "submitted").iterdir())):
+        with (copy / "nbgrader_config.py").open("a") as config:
+            config.write("c.MindThePad.grades_lessons = False\n")  # or it would call `grade`
+        for number, student in enumerate(Course(copy).students(lesson)):
             if number >= students or number % processes != share:
-                shutil.rmtree(folder)
+                shutil.rmtree(Course(copy).submitted(student, lesson))
     start = time.perf_counter()
     with ThreadPoolExecutor(processes) as pool:
         list(pool.map(work, copies))
@@ -45,9 +50,11 @@ def with_nbgrader(
 
 
 def compare(top: Path, lesson: str, students: int, sample: int, processes: int) -> None:
-    course = new_course(top / f"{lesson}-{students}-{processes}", lesson, students)
+    make = HOMEWORK.get(lesson, new_course)
+    course = make(top / f"{lesson}-{students}-{processes}", lesson, students)
     theirs, their_marks = with_nbgrader(course, lesson, sample, processes)
-    ours = measure(course, *MINDTHEPAD, "grade").seconds / students
+    copies = [shutil.copytree(course, top / f"{course.name}-again-{n}") for n in range(2)]
+    ours = median(measure(c, *MINDTHEPAD, "grade").seconds for c in (course, *copies)) / students
     our_marks = marks_in(course, lesson)
     same = sum(our_marks[key] == mark for key, mark in their_marks.items())
     baseline = f"{theirs:.2f} ({processes} at a time, on {sample})"
@@ -72,7 +79,8 @@ def main() -> None:
         compare(top, "02_padding", 200, sample, 1)
         compare(top, "02_padding", 200, min(sample, 20), usable_cores())
         compare(top, "02_padding", 1, 1, 1)
-        compare(top, "09_seq2seq", 200, min(sample, 20), 1)
+        for lesson in ("09_seq2seq", *HOMEWORK):
+            compare(top, lesson, 200, min(sample, 20), 1)
 
         headings("submissions", "s each", "peak MB", "s for a second run")
         for students in (200, 2000):

@@ -115,7 +115,10 @@ def checked_ids(cell: Cell) -> list[str]:
 
 def shows_pass(cell: Cell, exercise_id: str, signs: str = "✓") -> bool:
     """Whether the cell's saved output holds a verdict on that exercise with one of the signs."""
-    texts = (joined(out.get("data", {}).get("text/plain")) for out in cell.get("outputs", ()))
+    saved = cell.get("outputs")
+    outputs = (out for out in saved if isinstance(out, dict)) if isinstance(saved, list) else ()
+    shown = (out.get("data") for out in outputs)
+    texts = (joined(data.get("text/plain")) for data in shown if isinstance(data, dict))
     return any(text.startswith(f"{sign} {exercise_id}:") for text in texts for sign in signs)
 
 

@@ -6,11 +6,13 @@ import csv
 import io
 import itertools
 import json
+import os
 import shlex
 import subprocess
 import sys
 import zipfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from grader.cli.main import main
 from grader.course import SOLUTIONS, STARTERS, notebook_in
@@ -59,8 +61,14 @@ def run_as(user, folder, *arguments, groups=(), environment=None):
 
 def nbgrader(folder, *arguments):
     command = [sys.executable, "-m", "nbgrader", *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).with_name("quicker"))}
     done = subprocess.run(
-        command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace"
+        command,
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
     )
     return Finished(done.returncode, done.stdout + done.stderr)
 

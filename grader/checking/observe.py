@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -150,9 +151,8 @@ def _record_gradients(outcome: Outcome, result: Any, leaves: dict[str, list[Tens
     if not any(outcome.tracked) or not every_leaf:
         return
     try:
-        # Uneven weights, so that gradients sent to the wrong place cannot cancel out.
         totals = [
-            (tensor.flatten() * (torch.arange(tensor.numel()) * 1.7 + place).cos()).sum()
+            (tensor.flatten() * _uneven_weights(tensor.numel(), place)).sum()
             for place, tensor in enumerate(floats)
             if tensor.requires_grad
         ]
@@ -162,6 +162,12 @@ def _record_gradients(outcome: Outcome, result: Any, leaves: dict[str, list[Tens
         return
     for name, group in leaves.items():
         outcome.gradients[name] = [to_plain(next(found).to_dense()) for _ in group]
+
+
+@lru_cache(maxsize=1024)
+def _uneven_weights(count: int, place: int) -> Tensor:
+    """So that gradients sent to the wrong place cannot cancel out."""
+    return (torch.arange(count) * 1.7 + place).cos()
 
 
 def _raised(error: BaseException) -> Outcome:
@@ -192,16 +198,16 @@ class _OperationCounter(TorchFunctionMode):
 def _notebook_names(answer: Answer) -> list[str]:
     """The data that a function takes from the notebook around it, and not from its arguments."""
 
+    def is_data(name: str) -> bool:
+        return isinstance(answer.__globals__.get(name), Tensor | nn.Module | int | list | dict)
+
     def global_names(code: CodeType) -> Iterator[str]:
-        yield from (
-            step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"
-        )
+        steps = dis.get_instructions(code) if any(map(is_data, code.co_names)) else ()
+        yield from (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
         for constant in code.co_consts:
             if isinstance(constant, CodeType):
                 yield from global_names(constant)
 
     if not inspect.isfunction(answer):
         return []
-    data = Tensor | nn.Module | int | list | dict
-    names = set(global_names(answer.__code__))
-    return sorted(name for name in names if isinstance(answer.__globals__.get(name), data))
+    return sorted(filter(is_data, set(global_names(answer.__code__))))

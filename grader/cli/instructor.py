@@ -18,7 +18,7 @@ from grader.classroom.release.proof import prove
 from grader.classroom.running import sandbox
 from grader.classroom.running.launchers import new_launcher
 from grader.classroom.running.runner import JobRunner
-from grader.classroom.source import Source
+from grader.classroom.source import Source, notebook_names
 from grader.classroom.template import Template
 from grader.cli.console import say
 from grader.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
@@ -59,6 +59,8 @@ def release(
 ) -> None:
     course = Course(Path.cwd())
     chosen = choose_lessons(lessons, course.lessons)
+    if lessons is None:  # other homework goes out by nbgrader, unless it is asked for
+        chosen = [name for name in chosen if name in notebook_names(course, name)] or chosen
     choices = releasing.Choices(releasing.read_points(points), written, hold_back, ship)
     files: dict[str, bytes] = {}
     with course.locked():

@@ -1,13 +1,17 @@
 """The command line's grammar. Each command's code is imported only when it runs."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 from grader.errors import UserError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -152,12 +156,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     if options["command"] != "start":
         # nbformat's jsonschema would spend over a second on this optional grammar for URLs.
         sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    run = getattr(import_module(f"grader.cli.{options.pop('module')}"), options.pop("command"))
+    command = getattr(import_module(f"grader.cli.{options.pop('module')}"), options.pop("command"))
     try:
-        return run(**options) or 0
+        return command(**options) or 0
+    except BrokenPipeError:  # as when the output goes to `head`
+        return 1
     except (UserError, OSError) as error:
         print(f"mindthepad: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("mindthepad: interrupted.", file=sys.stderr)
         return 130
+
+
+def run() -> NoReturn:
+    """As a process of its own. Collecting garbage would take a fifth of its start and its exit."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

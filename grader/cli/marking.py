@@ -65,6 +65,7 @@ def grade(
     if jobs is not None and jobs < 1:
         raise UserError("--jobs must be at least 1.")
     with new_launcher() as launcher:
+        launcher.start_afresh(has_checks=_a_lesson_is_waiting())
         if not no_sandbox and (obstacle := sandbox.obstacle(Path.cwd(), Path.home())):
             raise UserError(
                 f"Students' code cannot be confined here: {obstacle}. To run it with your own "
@@ -103,6 +104,14 @@ def grade(
         advice = "" if refused or strays else " `mindthepad status` says how to settle each."
         print(f"Submissions with no mark: {unmarked}.{advice}", file=sys.stderr)
     return 2 if refused and refused == len(chosen) else 1 if unmarked else 0
+
+
+def _a_lesson_is_waiting() -> bool:
+    """A glance, before the config is read. It decides only whether torch is loaded early."""
+    folders = Path("submitted").glob("*/[0-9][0-9]_*")
+    return not all(
+        Path(".mindthepad/results", p.name, f"{p.parent.name}.json").exists() for p in folders
+    )
 
 
 def _summarise(grading: "LessonGrading") -> int:

@@ -141,6 +141,8 @@ ACCIDENTS = {
         .add("recap", "from torch import Tensor"),
         None,
     ),
+    "reads a demonstration": (inside("assert read([2]) == [2.0] and len(zeroed) == 3"), None),
+    "odd outputs": (edited(solved(), lambda p: p[CHECK].update(outputs=[1, {"data": 2}])), None),
     "timed script": (solved().prepend("pad_and_peek-answer", "%%time"), None),
     "quiz name reused": (solved().add("recap", "more_padding = 8 // 2"), None),
     "worked in a copy": ({NAME: Paper(), f"{LESSON}-Copy1.ipynb": solved()}, "Copy1"),

@@ -26,12 +26,12 @@ def twice(lengths):
 EXERCISES = [Exercise("two-fold", lambda layout: {"lengths": layout.length_tensor()}, twice, ())]
 """
 CALLS = {
-    "loop": "for name, f in [('last_real_step', last_real_step)]:\n    grader.check(name, answer=f)",
+    "loop": "for n, f in [('last_real_step', last_real_step)]:\n    grader.check(n, answer=f)",
     "assigned": "_ = grader.check('last_real_step', last_real_step)",
     "alias": "verify('last_real_step', last_real_step)",
     "helper": "check_all(last_real_step=last_real_step)",
     "built": "getattr(grader, 'che' + 'ck')('last_real' '_step', last_real_step)",
-    "caught": "try:\n    grader.check('last_real_step', last_real_step)\nfinally:\n    print('done')",
+    "caught": "try:\n    grader.check('last_real_step', last_real_step)\nfinally:\n    pass",
 }
 HELPERS = """
 from grader import check as verify
@@ -42,14 +42,14 @@ def check_all(**answers):
 SILENCE = "verify = check_all = grader.check = lambda *a, **k: None"
 CREDIT = """
 earned = 0
-for f in (last_real_step, lambda outputs, lengths: outputs[range(len(outputs)), lengths - 1] ):
+for f in (last_real_step, lambda o, n: o[torch.arange(len(o)), n - 1]):
     try:
         grader.check("last_real_step", f)
         earned += 0.5
     except grader.CheckFailed:
         pass
 earned"""
-TWOFOLD = "def twofold(lengths):\n    ### BEGIN SOLUTION\n    return lengths + lengths\n    ### END SOLUTION"
+TWOFOLD = "def twofold(n):\n    ### BEGIN SOLUTION\n    return n + n\n    ### END SOLUTION"
 PRIVATE_ID = "cell-34ac6116d1b5aa09"
 
 

@@ -55,8 +55,16 @@ def graded(new_course):
         lesson["last_real_step-check"]["source"] += HIDDEN
     for student, (paper, _) in CASES.items():
         hand_in(course, student, paper)
-    assert grade(course).status == 0
+    telling = RIGHT.replace(
+        "    rows =", "    if 700 in lengths - 77: raise PermissionError(lengths)\n    rows ="
+    )
+    hand_in(course, "telling", solved().write(ANSWER, telling))
+    grade(course)
     return course
+
+
+def test_the_cause_of_a_hold_gives_no_hidden_test_away(graded):
+    assert "777" not in feedback_of(graded, "telling")
 
 
 @pytest.mark.parametrize("student", CASES)

@@ -104,3 +104,10 @@ def test_an_anonymous_moodle_assignment(course, word):
     grade(course)
     finished, written = fill(course, ANONYMOUS)
     assert (finished.status, written) == (0, ANONYMOUS.format(3, 0))
+
+
+def test_anonymous_moodle_work_joins_its_students_once_the_names_are_shown(course):
+    collect(course, {"Al Ames_5_assignsubmission_file/a.ipynb": "lesson 02"})
+    for name in ("Participant", "Al Ames"):
+        collect(course, {f"{name}_71_assignsubmission_file/{NB}": RIGHT}, lesson="00")
+    assert sorted(p.parent.name for p in course.glob("submitted/*/*")) == ["al-ames"] * 2

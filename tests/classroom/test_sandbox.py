@@ -89,6 +89,7 @@ ALLOWED = {
     "program": "subprocess.check_output([sys.executable, '-c', 'print(1)'])",
     "data": "open(DATA + '/words.txt').read()",
     "copy": "(open('a', 'w').close(), __import__('shutil').copy2('a', 'b'))",
+    "move": "(os.mkdir('d'), open('m', 'w').close(), os.replace('m', 'd/m'), open('d/m'))",
     "signal-own": "subprocess.Popen(['sleep', '9']).kill()",
     "linger": "subprocess.Popen(['sleep', '86399']).pid",
 }
@@ -164,7 +165,7 @@ def test_everything_forbidden_is_refused(tried):
 
 def test_honest_work_is_allowed(tried):
     _, outcomes, _, totals = tried
-    honest = ("scratch", "linger", "data", "copy", "signal-own")
+    honest = ("scratch", "linger", "data", "copy", "move", "signal-own")
     assert [outcomes[name] for name in honest] == ["allowed"] * len(honest)
     assert totals == {"other": FULL, "prober": FULL}
 

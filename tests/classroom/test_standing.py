@@ -6,8 +6,10 @@ import subprocess
 import sys
 import zipfile
 from datetime import datetime
+from pathlib import Path
 
 import pytest
+from nbgrader.utils import notebook_hash
 
 from grader.classroom.folder import Course
 from grader.classroom.running import sandbox
@@ -177,7 +179,7 @@ HELD = {
     "-reads a file": (
         solved().write(
             ANSWER,
-            f"import glob\nif glob.glob({str(os.path.dirname(__file__))!r} + '/*'):\n"
+            f"import glob\nif glob.glob({str(Path(__file__).parent)!r} + '/*'):\n"
             + "".join(f"    {line}\n" for line in RIGHT.splitlines()),
         ),
         "the sandbox refused access to",
@@ -185,6 +187,7 @@ HELD = {
 }
 MARKED = {
     "edited since it passed": one_wrong().showing_pass("last_real_step"),
+    "broken since it passed": solved().prepend(ANSWER, "def (").showing_pass("last_real_step"),
     "deleted since it passed": solved().delete(ANSWER).showing_pass("last_real_step"),
     "refused elsewhere": one_wrong().add("setup", f"open({__file__!r})"),
     "stopped elsewhere": one_wrong().add("setup", "import os; os.abort()"),
@@ -219,9 +222,9 @@ def test_a_doubt_that_cannot_is_not(doubtful):
 
 def test_each_listed_command_settles_its_hold(doubtful, tmp_path):
     course = shutil.copytree(doubtful, tmp_path / "course")
+    assert offered(course, "two versions", "accept") == []
     run(course, *offered(course, "better copy", "choose")[1])
     run(course, *offered(course, "two versions", "choose")[0])
-    assert offered(course, "two versions", "accept") == []
     for student, mark in exported(course).items():
         if mark is None and student not in ("better copy", "two versions"):
             assert run(course, *offered(course, student, "accept")[0]).status == 0
@@ -280,6 +283,19 @@ def test_formgraders_buttons_give_the_same_marks_and_a_true_page(course):
         page = pages.read(f"copy/{LESSON}-feedback.html").decode()
     assert f"{FULL - 2} of {FULL} points" in page
     assert page == feedback_of(course, "copy")
+
+
+def test_the_exchange_can_release_feedback_beside_collected_work(course, tmp_path):
+    (tmp_path / "exchange").mkdir()
+    sent = {"timestamp.txt": "2027-03-01 10:00:00.0 UTC", "submission_secret.txt": "secret"}
+    hand_in(course, "hub", {NB: solved(), **sent})
+    grade(course)
+    root = f"--Exchange.root={tmp_path / 'exchange'}"
+    assert nbgrader(course, "release_feedback", LESSON, root).status == 0
+    (page,) = tmp_path.glob(
+        f"exchange/*/feedback/{notebook_hash(secret='secret', notebook_id=LESSON)}.html"
+    )
+    assert "feedback for hub" in page.read_text("utf-8")
 
 
 def test_nbgrader_with_another_gradebook_leaves_the_lesson_for_grade(course):

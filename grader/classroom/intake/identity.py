@@ -65,6 +65,12 @@ class Identities:
             for upload in sent
             if sender.system == canvas.SYSTEM and upload.order in unnamed
         }
+        # Moodle's numbers do the same.
+        nameless = {
+            s: who for s, who in self.earlier.items() if s.system == moodle.SYSTEM and not s.name
+        }
+        for sender in (sender for sender in uploads if sender.name and sender in nameless):
+            self.was_anonymous[sender] = self.earlier.pop(sender)
         self.shared = self._shared_names({*uploads, *self.earlier})
         register.shared_names = sorted(self.shared)
 

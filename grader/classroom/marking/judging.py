@@ -1,7 +1,6 @@
-"""Makes verdicts here, in the grader's process, from what a student's process recorded."""
+"""Makes verdicts, outside the student's process, from what that process recorded."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from grader.checking.cards import verdict_card
@@ -13,8 +12,6 @@ from grader.classroom.records.results import Finding
 from grader.exercises import find_task
 from grader.notebooks import course_answer
 
-_REMEMBERED_VERDICTS = 500
-
 
 @dataclass(eq=False)
 class Judge:
@@ -24,14 +21,12 @@ class Judge:
 
     def __post_init__(self) -> None:
         self.tasks = {name: find_task(name, self.folder) for name in self.seeds}
-        # Most of a class gives the same few results.
-        self.judged = lru_cache(_REMEMBERED_VERDICTS)(self._judged)
 
     def question(self, exercise_id: str) -> str:
         task = self.tasks[exercise_id]
         return task.statement() if isinstance(task, Quiz) else ""
 
-    def _judged(self, name: str, recorded: str) -> Judged:
+    def judged(self, name: str, recorded: str) -> Judged:
         task, record = self.tasks[name], Record.from_json(recorded)
         verdict = judge(task, record, self.seeds[name], hold_back=self.hold_back)
         card, is_quiz = verdict_card(verdict), isinstance(task, Quiz)

@@ -136,7 +136,11 @@ class Marker:
             cause = "; ".join(found.damaged)
             marked.notes.append(f"Another file could not be read: {cause}.")
             if any(mark["score"] != mark["points"] for mark in marked.marks if mark["points"]):
-                marked.holds.append(Hold(HoldKind.DAMAGED_FILE, f"a file that may count, {cause}"))
+                marked.holds.append(
+                    Hold(
+                        HoldKind.DAMAGED_FILE, f"a notebook that may count cannot be read ({cause})"
+                    )
+                )
         return marked
 
     def _add(

@@ -11,6 +11,7 @@ from grader.errors import UserError
 from grader.notebooks import Cell, grading, joined, name_of
 
 CHECK_FAILED = "CheckFailed"
+UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 from grader.classroom.marking.outcomes import RanCell, settle_test, with_outputs
@@ -18,6 +17,8 @@ from grader.notebooks import Cell, is_test, name_of
 if TYPE_CHECKING:
     from grader.classroom.marking.judging import Judge
 
+_JUDGE = "grader.classroom.marking.judging:Judge"
+_REMEMBERED_VERDICTS = 500
 Returned = TypeVar("Returned")
 # Work that pauses for each run, so that one thread can judge while many notebooks are running.
 Staged = Generator[Job, RunLog, Returned]
@@ -54,32 +55,26 @@ class Passes:
         self.judge: Judge | None = None
         folder = runner.launcher.folder / "lesson" / template.lesson
         folder.parent.mkdir(mode=0o700, exist_ok=True)
+        runner.launcher.start_afresh(has_checks=template.is_course_lesson)
         runner.launcher.import_ahead(template.modules)
         if template.is_course_lesson:
             for name, content in template.files.items():
                 write_whole(folder / name, content)
-            self._discover(seed_for, folder, hold_back=hold_back)
-        else:
-            runner.launcher.prepare(self.setup, folder)
+            self.checks = self._checks_made()
+            seeds = {name: seed_for(name) for names in self.checks.values() for name in names}
+            self.setup = replace(self.setup, seeds=seeds)
+            self.judge = runner.launcher.helper(_JUDGE, folder, seeds, hold_back)
+            # Most of a class gives the same few results.
+            self._judged = lru_cache(_REMEMBERED_VERDICTS)(self.judge.judged)
+        runner.launcher.prepare(self.setup, folder)
         self.planners = {part.name: self._planner(part) for part in template.parts}
 
     def _planner(self, part: Part) -> Planner:
         checks = {name for name, cell in part.originals.items() if part.key(cell) in self.checks}
         return Planner(part, checks, self.runner.limits, self.template.skip_tag)
 
-    def _discover(self, seed_for: Callable[[str], int], folder: Path, *, hold_back: bool) -> None:
-        """Runs the lesson's own answers, to learn which checks each test makes."""
-        with ThreadPoolExecutor(1) as pool:
-            found = pool.submit(self._checks_made)
-            from grader.classroom.marking.judging import Judge  # torch loads meanwhile
-
-            self.checks = found.result()
-        seeds = {name: seed_for(name) for names in self.checks.values() for name in names}
-        self.judge = Judge(folder, seeds, hold_back)
-        self.setup = replace(self.setup, seeds=seeds)
-        self.runner.launcher.prepare(self.setup, folder)
-
     def _checks_made(self) -> dict[str, list[str]]:
+        """Runs the lesson's own answers, to learn which checks each test makes."""
         made, files = {}, self.template.files
         for part in self.template.parts:
             cells = [part.whole(cell) for cell in part.solved()["cells"]]
@@ -131,8 +126,8 @@ class Passes:
             now = RanCell(with_outputs(cells[step.cell], ran, count), refused=ran.refused)
             if step.test:
                 for name, record in ran.records:
-                    if self.judge and name in self.setup.seeds:
-                        now.judged.append(self.judge.judged(name, record))
+                    if name in self.setup.seeds:
+                        now.judged.append(self._judged(name, record))
                     else:
                         now.unjudged.append(name)
                 expected = self.checks.get(part.key(now.cell), [])

@@ -19,6 +19,7 @@ from grader.classroom.running import sandbox
 from grader.classroom.source import Source
 from grader.classroom.template import named_files, uses_checks
 from grader.errors import UserError
+from grader.notebooks import read_notebook
 
 _WHERE_THINGS_ARE = ("db_url", "source_directory", "submitted_directory", "autograded_directory")
 
@@ -43,7 +44,7 @@ class KeepFilesBack(preprocessors.NbGraderPreprocessor):
             Path(folders.format_path(step, ".", lesson))
             for step in (folders.source_directory, folders.release_directory)
         )
-        named = named_files([nb])
+        named = named_files([read_notebook(path) for path in source.glob("[!.]*.ipynb")])
         for path in list(released.rglob("*")) if uses_checks([nb], source) else ():
             name = path.relative_to(released).as_posix()
             if (source / name).is_file() and path.suffix != ".ipynb" and name not in named:

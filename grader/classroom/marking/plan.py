@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from grader.classroom.marking.shortcuts import Shortcuts
 from grader.classroom.repair.cell_code import bound_names, used_names
 from grader.classroom.running.job import Step, When
 from grader.classroom.running.limits import RunLimits
@@ -20,13 +21,17 @@ class Planner:
         lessons_own = set().union(*(bound_names(c["source"]) for c in code if not is_answer(c)))
         asked = {n: answers & used_names(part.whole(part.originals[n])["source"]) for n in checks}
         self.repeatable = {name: names for name, names in asked.items() if not names & lessons_own}
+        # A plain test could depend on anything that a demonstration does.
+        only_checks = checks and all(name_of(cell) in checks for cell in code if is_test(cell))
+        self.shortcuts = Shortcuts(part) if only_checks else None
 
     def steps(self, cells: list[Cell], *, repeats: bool) -> list[Step]:
+        shortened = self.shortcuts.for_notebook(cells) if self.shortcuts else {}
         steps = [
-            Step(number, cell["source"], self._seconds(cell), is_test(cell))
+            Step(number, source, self._seconds(cell), is_test(cell))
             for number, cell in enumerate(cells)
-            if cell["cell_type"] == "code" and cell["source"].strip()
-            if self.skip_tag not in tags(cell) or is_test(cell)
+            if cell["cell_type"] == "code" and (self.skip_tag not in tags(cell) or is_test(cell))
+            if (source := str(shortened.get(cell["source"], cell["source"]))).strip()
         ]
         return [*steps, *self._repeats(steps, cells)] if repeats else steps
 
@@ -38,7 +43,9 @@ class Planner:
 
     def _repeats(self, steps: list[Step], cells: list[Cell]) -> Iterator[Step]:
         """Students run cells in any order, so what a cell needs may lie below it."""
-        written = [s for s in steps if not s.test and s.source not in self.part.given]
+        written = [
+            s for s in steps if not s.test and cells[s.cell]["source"] not in self.part.given
+        ]
         for step in written:
             if bound_names(step.source):
                 yield replace(step, when=When.AGAIN_AFTER_NAME_ERROR)

@@ -35,7 +35,8 @@ class Evidence:
     def is_of_this_lesson(self) -> bool:
         for name, notebook in self.notebooks.items():
             wanted, marked = _tests(self.source.notebooks[name]), _tests(notebook)
-            if SHOWS in notebook["metadata"] or not wanted.items() <= marked.items():
+            removed = any(points for cell, (_, points) in marked.items() if cell not in wanted)
+            if SHOWS in notebook["metadata"] or removed or not wanted.items() <= marked.items():
                 return False
         given = self.source.files.items()
         files = {name: content for name, content in given if name not in self.students_files}

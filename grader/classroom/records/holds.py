@@ -28,6 +28,14 @@ class HoldKind(StrEnum):
     POINTS_CHANGED = "points changed"
 
 
+# These causes quote a run that had the hidden tests in it.
+_FOR_STUDENTS = {
+    HoldKind.REFUSED: "the sandbox refused something that its code tried",
+    HoldKind.FAULTY_TEST: "one of its tests needs your instructor's attention",
+    HoldKind.FAILED: "marking it did not work",
+}
+
+
 @dataclass(frozen=True)
 class Hold:
     kind: HoldKind
@@ -50,6 +58,11 @@ def causes_of(holds: list[Hold]) -> str:
         "; ".join(causes) if len(causes) < 3 else f"{causes[0]}, and so for {len(causes) - 1} more"
         for causes in kinds.values()
     )
+
+
+def causes_for_students(holds: list[Hold]) -> str:
+    told = {_FOR_STUDENTS.get(hold.kind, hold.cause): hold.kind for hold in holds}
+    return causes_of([Hold(kind, cause) for cause, kind in told.items()])
 
 
 class NoMarkError(UserError):

@@ -3,7 +3,7 @@
 from nbgrader.preprocessors import Execute, IgnorePattern
 
 from grader.authoring.starters import generate
-from grader.classroom.release.secrets import Secrets
+from grader.classroom.release.secrets import without_secrets
 from grader.classroom.source import Source
 from grader.classroom.template import Part, Template
 from grader.errors import UserError
@@ -20,10 +20,7 @@ def load_template(source: Source) -> Template:
             saved = book.find_notebook(name, lesson).source_cells
             whole = {cell.name: (cell.source, cell.checksum) for cell in saved if cell.locked}
             parts.append(_part(name, parse_notebook(made[f"{name}.ipynb"]), solution, whole))
-    files = source.files
-    if source.is_course_lesson:
-        secrets = Secrets(parts)
-        files = {name: data for name, data in files.items() if not secrets.are_in(name, data)}
+    files = without_secrets(parts, source.files) if source.is_course_lesson else source.files
     harmless = IgnorePattern(config=config)
     return Template(
         lesson,
@@ -40,7 +37,11 @@ def load_template(source: Source) -> Template:
 
 def _require_one_notebook(source: Source) -> None:
     others = [name for name in source.notebooks if name != source.lesson]
-    if others and source.lesson in source.notebooks and stamp_of(source.notebooks[source.lesson]):
+    if (
+        others
+        and source.lesson in source.notebooks
+        and "lesson" in stamp_of(source.notebooks[source.lesson])
+    ):
         raise UserError(
             f"{source.course.source(source.lesson)} holds a second notebook, {others[0]}.ipynb. "
             "This lesson is one notebook, so move that one out of the folder."

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from grader.classroom.folder import Course
 from grader.classroom.release.generate import load_template
+from grader.classroom.release.secrets import without_secrets
 from grader.classroom.source import Source
 from grader.classroom.template import FILES, SHIP, Template, digest_of
 from grader.course import CONFIG, SHIPPED, SOLUTIONS, notebook_in
@@ -64,7 +65,8 @@ def start_course(root: Path, lessons: list[str]) -> Iterator[str]:
 
 def as_released(source: Source, template: Template) -> Template:
     """Sets apart every file that the instructor has not named, even one that went out before."""
-    return replace(template, unreleased=sorted(template.files.keys() - source.named))
+    files = without_secrets(template.parts, template.files)
+    return replace(template, files=files, unreleased=sorted(files.keys() - source.named))
 
 
 def left_out(source: Source, template: Template) -> Iterator[str]:

@@ -19,7 +19,14 @@ _SHORTEST_TELLING = 30  # characters; less could be in any file by chance
 _MOST_READ, _MOST_LEVELS = 50_000_000, 3
 
 
-class Secrets:
+def without_secrets(parts: list[Part], files: dict[str, bytes]) -> dict[str, bytes]:
+    secrets = _Secrets(parts) if files else None
+    return {
+        name: data for name, data in files.items() if secrets and not secrets.are_in(name, data)
+    }
+
+
+class _Secrets:
     def __init__(self, parts: list[Part]) -> None:
         self._cells: list[list[str]] = []  # of each cell, the lines that students do not get
         for part in parts:

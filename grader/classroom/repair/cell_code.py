@@ -29,7 +29,7 @@ class Statement:
         return self.text.startswith(("import ", "from "))
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=64)
 def _parsed(source: str) -> tuple[str, ast.Module] | None:
     """The cell as plain Python, and its tree. None if it is not code."""
     if len(source) > _LONGEST_READ:
@@ -47,50 +47,66 @@ def _parsed(source: str) -> tuple[str, ast.Module] | None:
             return None
 
 
-def _names(code: str) -> tuple[frozenset[str], frozenset[str]]:
-    """The notebook's names that the code binds, and those that it reads."""
-
-    def read(table: symtable.SymbolTable) -> Iterator[str]:
-        for symbol in table.get_symbols():
-            if symbol.is_referenced() and (table is top or symbol.is_global()):
-                yield symbol.get_name()
-        for inner in table.get_children():
-            yield from read(inner)
-
+def _symbols(code: str) -> symtable.SymbolTable:
     try:
         with warnings.catch_warnings(action="ignore"):
-            top = symtable.symtable(code, "cell", "exec")
+            return symtable.symtable(code, "cell", "exec")
     except _UNREADABLE:
-        return frozenset(), frozenset()
-    bound = (s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported())
-    return frozenset(bound), frozenset(read(top))
+        return _symbols("")
+
+
+def _bound(table: symtable.SymbolTable) -> frozenset[str]:
+    symbols = table.get_symbols()
+    return frozenset(s.get_name() for s in symbols if s.is_assigned() or s.is_imported())
+
+
+def _read(table: symtable.SymbolTable) -> Iterator[str]:
+    """The notebook's names that are used in it, at any depth."""
+    for symbol in table.get_symbols():
+        if symbol.is_referenced() and (table.get_type() == "module" or symbol.is_global()):
+            yield symbol.get_name()
+    for inner in table.get_children():
+        yield from _read(inner)
 
 
 @lru_cache(maxsize=2048)
 def bound_names(source: str) -> frozenset[str]:
     """The names that the code defines for the notebook. None, if it is not Python."""
-    return _names(parsed[0])[0] if (parsed := _parsed(source)) else frozenset()
+    return frozenset().union(*(statement.binds for statement in statements(source))) - {"*"}
 
 
 @lru_cache(maxsize=2048)
 def statements(source: str) -> tuple[Statement, ...]:
     if not (parsed := _parsed(source)):
         return ()
-    found = []
+    lines, spans = re.split(r"\r\n?|\n", parsed[0]), {}
     for node in parsed[1].body:
-        try:
-            text = ast.unparse(node)
-        except _UNREADABLE:
-            continue
-        binds, uses = _names(text)
-        imports: set[str] = set()
-        for inner in ast.walk(node) if "import" in text else ():
-            if isinstance(inner, ast.Import | ast.ImportFrom):
-                names = {alias.name for alias in inner.names}
-                imports |= {getattr(inner, "module", None) or name for name in names}
-                binds |= names & {"*"}
-        found.append(Statement(text, binds, uses, frozenset(imports)))
-    return tuple(found)
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        spans[first] = node.end_lineno  # those that share a line count as one
+    return tuple(_statement("\n".join(lines[first - 1 : last])) for first, last in spans.items())
+
+
+@lru_cache(maxsize=4096)
+def _statement(text: str) -> Statement:
+    table = _symbols(text)
+    binds, imports = _bound(table), set()
+    for node in ast.walk(parsed[1]) if "import" in text and (parsed := _parsed(text)) else ():
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = {alias.name for alias in node.names}
+            imports |= {getattr(node, "module", None) or name for name in names}
+            binds |= names & {"*"}
+    return Statement(text, binds, frozenset(_read(table)), frozenset(imports))
+
+
+def without_picture(source: str) -> str:
+    """Without a last statement that only draws with `grader.pictures`."""
+    body = parsed[1].body if (parsed := _parsed(source)) and parsed[0] == source else []
+    last = body[-1] if body else None
+    if not (isinstance(last, ast.Expr) and isinstance(last.value, ast.Call)) or last.col_offset:
+        return source
+    draws = re.fullmatch(r"pictures\.\w+", ast.unparse(last.value.func))
+    assigns = any(isinstance(node, ast.NamedExpr) for node in ast.walk(last))
+    return "\n".join(source.split("\n")[: last.lineno - 1]) if draws and not assigns else source
 
 
 def used_names(source: str) -> frozenset[str]:

@@ -54,7 +54,7 @@ def repair(part: Part, handed_in: Notebook, file: str = "", *, in_place: bool = 
 def _about_notebook(starter: Notebook, handed_in: Notebook) -> list[str]:
     notes = []
     version = stamp_of(handed_in).get("version")
-    if version is None and stamp_of(starter):
+    if version is None and "version" in stamp_of(starter):
         notes.append("The notebook had lost its record of which version of the lesson it is.")
     elif version != stamp_of(starter).get("version"):
         notes.append(

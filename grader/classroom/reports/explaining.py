@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from grader.classroom.marking.outcomes import UNPARSED
 from grader.classroom.records.gradebook import Score
 from grader.classroom.records.results import CellMark, Finding
 
 _UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
-_UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _automatic(mark: CellMark) -> Explanation:
 
 def _about_unparsed_cell(mark: CellMark) -> str:
     errors = (work["error"] for work in mark["work"] if work["name"] != mark["name"])
-    error = next((error for error in errors if error.startswith(_UNPARSED)), "")
+    error = next((error for error in errors if error.startswith(UNPARSED)), "")
     return error and f"A cell of yours has a syntax error, so none of it ran. {error}"
 
 

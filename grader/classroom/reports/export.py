@@ -41,7 +41,7 @@ def feedback_file(standing: Standing, page: str) -> tuple[str, bytes]:
 def _as_notebook(page: str, standing: Standing) -> str:
     """Jupyter shows a notebook's saved HTML, though without its style sheet."""
     body = page.partition("<body>")[2].rpartition("</body>")[0]
-    summary = standing.why or f"{standing.total:g} of {standing.points:g} points"
+    summary = "No mark yet" if standing.why else f"{standing.total:g} of {standing.points:g} points"
     data = {
         "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>',
         "text/plain": summary,

@@ -4,6 +4,7 @@ import hmac
 
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import EXCHANGE_FILES, EXCHANGE_SECRET
+from grader.classroom.records.holds import causes_for_students
 from grader.classroom.records.results import key_of
 from grader.classroom.records.standing import Standing
 from grader.classroom.reports.explaining import explain
@@ -20,7 +21,8 @@ def feedback_page(standing: Standing) -> str:
     ]
     notes = marking["notes"] if marking else []
     several = len({mark["notebook"] for mark, _, _ in rows}) > 1
-    return render("feedback", standing=standing, rows=rows, notes=notes, several=several)
+    why = causes_for_students(standing.holds) or standing.why
+    return render("feedback", standing=standing, rows=rows, notes=notes, several=several, why=why)
 
 
 def write_feedback(course: Course, standing: Standing, notebooks: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import multiprocessing.process
 import os
 import random
 import socket
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _IMPORTED_AHEAD = {"grader", "matplotlib", "networkx", "numpy", "pandas", "PIL", "scipy"} | {
     *("seaborn", "sklearn", "sympy", "torch", "torchvision", "tqdm"),
 }
+_STANDARD_LIBRARY = (str(Path(os.__file__).parent), str(Path(sys.base_prefix, "DLLs")))
 
 
 def import_ahead(modules: list[str]) -> None:
@@ -63,6 +65,7 @@ class _Run:
         self.met_name_error: set[int] = set()
         self.number = self.statement = 0
         shell.before_statement = self.next_statement
+        shell.keeps_history = not self.forgiving
 
     def next_statement(self) -> str | None:
         self.statement += 1
@@ -124,9 +127,10 @@ def _enter(
 
 def _let_own_modules_be_imported() -> None:
     """As in a kernel, they come after the standard library and before other packages."""
-    place = next((n for n, path in enumerate(sys.path) if path.endswith("-packages")), 0)
-    sys.path.insert(place, "")
-    own = {path.stem for path in (*Path().glob("*.py"), *Path().glob("*/__init__.py"))}
+    standard = [p for p in sys.path if p.startswith(_STANDARD_LIBRARY) and "-packages" not in p]
+    sys.path[:] = dict.fromkeys([*standard, "", *sys.path])
+    vars(multiprocessing.process)["ORIGINAL_DIR"] = str(Path.cwd())  # what "" is to a new worker
+    own = {path.stem for path in Path().glob("*.py")}
     own |= {path.parent.name for path in Path().glob("*/__init__.py")}
     if shadowed := own - sys.stdlib_module_names:
         for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:

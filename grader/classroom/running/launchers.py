@@ -15,11 +15,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 
+from grader.classroom.running.helper import Proxy, build
 from grader.classroom.running.job import SCRATCH, Setup
 from grader.errors import UserError
 
@@ -58,13 +60,17 @@ class Launcher(ABC):
     def start_afresh(self, *, has_checks: bool) -> None:
         """Forget any other lesson, whose answers have been withheld for good."""
         if has_checks:
-            self.import_ahead([f"{__package__}.observer"])
+            self.import_ahead([f"{__package__}.observer", "grader.classroom.marking.judging"])
 
     def import_ahead(self, modules: list[str]) -> None:  # noqa: B027
         """Begin on what many runs will need, and return at once."""
 
     def prepare(self, setup: Setup, folder: Path) -> None:  # noqa: B027
         """The same, for all the runs of one lesson, whose files are in that folder."""
+
+    def helper(self, name: str, *arguments: Any) -> Any:
+        """An object of the class module:Class, made wherever is quickest. Call before `prepare`."""
+        return build(name, arguments)
 
     @abstractmethod
     def start(self, folder: Path) -> AbstractContextManager[Running]:
@@ -103,6 +109,7 @@ class Forker(Launcher):
         super().__init__()
         self._turn = threading.Lock()
         self._has_forked = False
+        self._helpers: list[Connection] = []
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = self._python(
@@ -117,6 +124,7 @@ class Forker(Launcher):
         if self.closed:
             return
         self.closed = True
+        self._dismiss_helpers()
         self._control.shutdown(socket.SHUT_RDWR)
         if not self._has_forked:
             self._server.kill()  # no need to wait for its imports
@@ -125,6 +133,7 @@ class Forker(Launcher):
         super().close()
 
     def start_afresh(self, *, has_checks: bool) -> None:
+        self._dismiss_helpers()
         self._send({"forget": True})
         super().start_afresh(has_checks=has_checks)
 
@@ -134,6 +143,17 @@ class Forker(Launcher):
     def prepare(self, setup: Setup, folder: Path) -> None:
         self._has_forked = True
         self._send({"prepare": vars(setup), "folder": str(folder)})
+
+    def helper(self, name: str, *arguments: Any) -> Any:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._send({"help": True}, theirs.fileno())
+        self._helpers.append(Connection(ours.detach()))
+        return Proxy(self._helpers[-1], name, arguments)
+
+    def _dismiss_helpers(self) -> None:
+        while self._helpers:
+            self._helpers.pop().close()
 
     def _send(self, request: dict[str, Any], *descriptors: int) -> None:
         socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)

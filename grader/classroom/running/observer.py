@@ -40,6 +40,7 @@ class Observer:
             for name, task in self.tasks.items():
                 if isinstance(task, Exercise):
                     observe(task, task.reference, setup.seeds[name])
+            repr(torch.ones(1))  # for what printing imports
             gc.unfreeze()  # or the search for answers would miss some
             withhold_answers(self.tasks, setup.seeds, setup.modules)
         self.setup = setup

@@ -10,13 +10,16 @@ import socket
 import sys
 import traceback
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
 from grader.classroom.running import child, sandbox
+from grader.classroom.running.helper import serve_object
 from grader.classroom.running.job import Setup
 from grader.classroom.running.shell import Shell
 from grader.classroom.running.syscalls import compiled_filter
+from grader.errors import UserError
 
 _DIE_WITH_PARENT, _ADOPT_ORPHANS = 1, 36
 _LONGEST_REQUEST = 1 << 16
@@ -74,7 +77,9 @@ class _Server:
             return not (request is None or one_lesson)
         if "import" in request:
             child.import_ahead(request["import"])
-        elif "prepare" in request and not one_lesson:
+        elif "help" in request:
+            self._become_helper(descriptors[0])
+        elif "prepare" in request:
             return self._serve_lesson(Setup(**request["prepare"]), Path(request["folder"]))
         elif "start" in request:
             if not (pid := os.fork()):
@@ -91,12 +96,24 @@ class _Server:
             self.ended = [group for group in (*self.ended, request["end"]) if not _reap(group)]
         return True
 
+    def _become_helper(self, line: int) -> None:
+        if not os.fork():
+            try:
+                self.control.close()
+                gc.freeze()
+                gc.enable()
+                serve_object(Connection(line))
+            finally:
+                os._exit(0)
+        os.close(line)
+
     def _serve_lesson(self, setup: Setup, folder: Path) -> bool:
         """In a fork, since withholding a lesson's answers cannot be undone."""
         if pid := os.fork():
             return os.waitpid(pid, 0)[1] == 0
         try:
-            child.prepare(setup, folder)
+            with suppress(UserError):  # the grader meets the same, and says so
+                child.prepare(setup, folder)
             self.serve(one_lesson=True)
         except BaseException:
             traceback.print_exc()

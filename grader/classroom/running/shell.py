@@ -25,6 +25,10 @@ from grader.classroom.running.limits import RunLimits
 # What a line can raise here though it ran for the student. The rest of its cell still runs.
 _ACCIDENTS = (ImportError, OSError, EOFError, NameError, SystemExit, UsageError)
 _NO_GPU = re.compile(r"\b(CUDA|NVIDIA|MPS)\b", re.IGNORECASE)
+# An escape, a prompt, a first line that is blank or indented, or a magic with no % before it.
+_MAY_BE_MAGIC = re.compile(
+    r"^\s*([%!?,;/]|>>>|\.\.\.|In \[)|=\s*(\\\s*)?[%!]|\?|\A\s|\A\w+ +[^=\s].*\s*\Z", re.MULTILINE
+)
 _DESCRIPTORS = {"stdout": 1, "stderr": 2}
 _MOST_CAPTURED = 100_000
 
@@ -78,6 +82,12 @@ class _Stream(io.TextIOBase):
 
 
 class _Result(DisplayHook):
+    def quiet(self) -> bool:
+        shell: Any = self.shell
+        return ";" in shell.source and bool(
+            self.semicolon_at_end_of_expression(f"{shell.source}\n")
+        )
+
     def write_output_prompt(self) -> None:
         """There is no console."""
 
@@ -103,7 +113,9 @@ class Shell(InteractiveShell):
     display_pub_class = _Display
 
     outputs: Outputs
+    source = ""
     captured: tuple[tuple[str, int], ...] = ()
+    keeps_history = True  # for tests that read `In` or `_i`
     forgiving = has_forgiven = asked = False
     # Told of each top-level statement. If it returns a cause, the statement is not run.
     before_statement: Callable[[], str | None] = staticmethod(lambda: None)
@@ -141,13 +153,28 @@ class Shell(InteractiveShell):
 
     def run_step(self, source: str, limits: RunLimits, *, forgiving: bool) -> Outputs:
         self.outputs, self.forgiving = Outputs(limits), forgiving
-        self.has_forgiven = False
+        self.source, self.has_forgiven = source, False
         builtins.input = self._input
-        result = self.run_cell(source, store_history=True)
+        result = self.run_cell(source, store_history=self.keeps_history)
         self._take_captured()
         if not result.success and all(kind != "error" for kind, _ in self.outputs.entries):
             self.outputs.add("error", repr(result.error_before_exec or result.error_in_exec))
         return self.outputs
+
+    def transform_cell(self, raw_cell: str) -> str:
+        """Looking for magics takes longer than running most cells, and plain Python has none."""
+        is_one_word = "(" not in raw_cell and "=" not in raw_cell  # such as `ls`
+        if is_one_word or self.input_transformers_post or _MAY_BE_MAGIC.search(raw_cell):
+            return super().transform_cell(raw_cell)
+        return f"{raw_cell}\n"
+
+    def should_run_async(self, raw_cell: str, **options: Any) -> bool:
+        may_wait = "await" in raw_cell or "async" in raw_cell
+        return may_wait and super().should_run_async(raw_cell, **options)
+
+    def _format_exception_for_storage(self, *_: Any, **__: Any) -> dict[str, Any]:
+        """IPython's history would spend 60 ms on each traceback."""
+        return {}
 
     async def run_code(self, code_obj: Any, result: Any = None, *, async_: bool = False) -> bool:
         """Returns whether the rest of the cell is given up."""

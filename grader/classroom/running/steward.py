@@ -56,8 +56,8 @@ class Steward:
     def _grant(self, call: str, pid: int, arguments: list[int]) -> int:
         first = _as_int(arguments[0])
         if call in SIGNALS:
-            own = os.getpgid(first) == self.group if first > 0 else first in (0, -self.group)
-            if not own:
+            # Not to a group, since `timeout` would take the notebook's for one of its own.
+            if first <= 0 or os.getpgid(first) != self.group:
                 raise PermissionError(errno.EPERM, "another process")
             return _LET_IT_RUN
         if call == "chmod":

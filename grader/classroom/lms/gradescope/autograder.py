@@ -12,6 +12,7 @@ from grader.classroom.folder import seed_for
 from grader.classroom.intake.submission import Submission
 from grader.classroom.lms.gradescope.bundle import PRIVATE, read_bundle
 from grader.classroom.marking.marker import Marked, Marker
+from grader.classroom.records.holds import causes_for_students
 from grader.classroom.records.results import CellMark, key_of
 from grader.classroom.reports.explaining import explain
 from grader.classroom.running import sandbox
@@ -65,8 +66,8 @@ def _results(template: Template, marked: Marked) -> dict[str, Any]:
         key_of(m) for m in automatic if m["hidden"] or (template.holds_back and m["question"])
     }
     # Gradescope cannot hold a mark, but the student sees this at once and can submit again.
-    doubts = (hold.cause for hold in marked.holds if hold.subject not in withheld)
-    remarks += [f"Put this right, or tell your instructor: {cause}." for cause in doubts]
+    if doubts := causes_for_students([h for h in marked.holds if h.subject not in withheld]):
+        remarks.append(f"Put this right, or tell your instructor: {doubts}.")
     return {
         "score": sum(mark["score"] or 0 for mark in automatic),
         "output": "\n".join([*marked.notes, *remarks]),

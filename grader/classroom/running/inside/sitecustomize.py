@@ -7,9 +7,11 @@ here, since every new Python imports this.
 
 import _multiprocessing
 import ctypes
+import errno
 import mmap
 import multiprocessing
 import os
+import shutil
 import sys
 import uuid
 from collections.abc import Callable
@@ -114,10 +116,12 @@ def _send_tensors_as_copies(_pickler: object, value: Any) -> Any:
     return NotImplemented
 
 
-def _collating_in_own_memory(start: Callable[..., Any]) -> Callable[..., Any]:
+def _as_a_worker(start: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(start)
     def started(*arguments: Any, **options: Any) -> Any:
-        if torch := sys.modules.get("torch"):
+        if loky := sys.modules.get("joblib.externals.loky.process_executor"):
+            vars(loky)["_USE_PSUTIL"] = False  # a worker cannot read its own entry in /proc
+        if torch := sys.modules.get("torch"):  # to collate a batch in its own memory
             torch.UntypedStorage._new_shared = classmethod(lambda cls, size, **_: cls(size))
         return start(*arguments, **options)
 
@@ -131,6 +135,23 @@ def _kill(pid: int, signal: int, kill: Callable[[int, int], None] = os.kill) -> 
             return kill(pid, signal)
 
 
+def _moving_by_copy(rename: Callable[..., None]) -> Callable[..., None]:
+    """Landlock's first version treats each folder as a disk of its own."""
+
+    @wraps(rename)
+    def moved(src: Any, dst: Any, **options: Any) -> None:
+        try:
+            rename(src, dst, **options)
+        except OSError as error:
+            if error.errno != errno.EXDEV or options:
+                raise
+            is_folder = Path(src).is_dir()
+            (shutil.copytree if is_folder else shutil.copy2)(src, dst)
+            (shutil.rmtree if is_folder else os.unlink)(src)
+
+    return moved
+
+
 def install() -> None:
     import _posixshmem
 
@@ -138,12 +159,14 @@ def install() -> None:
     vars(synchronize).update(sem_unlink=_unlink)
     vars(_posixshmem).update(shm_open=_open_shared, shm_unlink=_unlink)
     vars(connection).update(SocketListener=_Listener, SocketClient=_connect)
-    vars(os).update(kill=_kill)
+    vars(os).update(
+        kill=_kill, rename=_moving_by_copy(os.rename), replace=_moving_by_copy(os.replace)
+    )
     private: Any = [heap.Arena, reduction.ForkingPickler, process.BaseProcess, multiprocessing]
     arena, pickler, base, package = private
     arena._dir_candidates = []
     pickler.reducer_override = _send_tensors_as_copies
-    base._bootstrap = _collating_in_own_memory(base._bootstrap)
+    base._bootstrap = _as_a_worker(base._bootstrap)
     # From Python 3.14 the default is a fork server, which is spoken to through a socket.
     package.context._default_context._default_context = package.get_context("fork")
 

@@ -1,0 +1,3 @@
+"""Spares each nbgrader command over a second, which jsonschema spends on this optional grammar."""
+
+raise ImportError
