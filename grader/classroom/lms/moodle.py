@@ -38,17 +38,22 @@ def _participant(row: list[str]) -> str:
     return found[1] if found else ""
 
 
+def _lines(table: Table) -> list[list[str]]:
+    """Without any that was added in a spreadsheet, such as a total."""
+    return [row for row in table.body if _participant(row)]
+
+
 def is_worksheet(table: Table) -> bool:
     """In another language, its many columns tell it from a list of ids such as student1."""
     headed = table.column("Identifier") == 0 or len(table.headings) >= 6
-    return headed and all(map(_participant, table.body))
+    return headed and 2 * len(_lines(table)) > len(table.body)
 
 
 def people(table: Table) -> list[tuple[list[str], Person]]:
     """An anonymous worksheet has no name, and so no address either."""
     group = table.column("Group", "Gruppe", "Groupe", "Grupo", "Gruppo", "Groep")
     listed = []
-    for row in table.body:
+    for row in _lines(table):
         email = next(
             (c.strip() for c in row[1:] if re.fullmatch(r"[^@\s]+@[^@\s]+", c.strip())), ""
         )
@@ -63,11 +68,11 @@ def grade_column(table: Table) -> int:
     if (column := table.column("Grade")) is not None:
         return column
     for column in reversed(range(2, len(table.headings))):
-        values = {read_number(cell(row, column)) for row in table.body}
+        values = {read_number(cell(row, column)) for row in _lines(table)}
         if len(values) == 1 and values.pop():
             return column - 1
     raise UserError(f"Give --column with the grade's heading, one of: {', '.join(table.headings)}.")
 
 
 def maximum(table: Table, column: int) -> str:
-    return cell(table.body[0], column + 1)
+    return cell(_lines(table)[0], column + 1)

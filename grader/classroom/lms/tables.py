@@ -94,7 +94,7 @@ def _heading_row(rows: list[list[str]]) -> int:
 
 def cell(row: list[str], column: int | None) -> str:
     """Its text for comparing. An id that was saved again as 101.0 is 101."""
-    text = row[column].strip() if column is not None and column < len(row) else ""
+    text = " ".join(row[column].split()) if column is not None and column < len(row) else ""
     return unicodedata.normalize("NFC", re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text))
 
 
