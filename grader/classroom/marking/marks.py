@@ -62,7 +62,7 @@ def marks_of(
     for place, ran in enumerate(shown):
         if graded and _is_for_feedback(ran, answers.part):
             owner = owners.get(place, next((n for n in graded if n >= place), graded[-1]))
-            work[owner].append(_work(ran))
+            work[owner].append(_work(ran, answers.part))
     for n in graded:
         cell, score = shown[n].cell, scored[n].score
         if is_manual(cell):
@@ -78,11 +78,14 @@ def is_unanswered(cell: Cell, part: Part) -> bool:
 def _is_for_feedback(ran: RanCell, part: Part) -> bool:
     cell = ran.cell
     edited = cell["cell_type"] == "code" and cell["source"] not in part.given
-    shown_by_id = cell["id"].startswith(OWN) or cell["id"].endswith("-example")
-    return is_graded(cell) or is_answer(cell) or shown_by_id or edited or bool(ran.error)
+    if is_graded(cell) or is_answer(cell) or edited or cell["id"].startswith(OWN):
+        return True
+    if cell["id"].endswith("-example"):  # of an answer that is not there, it shows nothing
+        return not ran.error.startswith("NameError")
+    return bool(ran.error)
 
 
-def _work(ran: RanCell) -> Work:
+def _work(ran: RanCell, part: Part) -> Work:
     cell, texts, images = ran.cell, [], []
     for output in cell.get("outputs", ()):
         data = output.get("data", {})
@@ -93,10 +96,11 @@ def _work(ran: RanCell) -> Work:
             texts.append("\n".join(lines).rstrip("\n"))
     # A bare check says nothing that its verdict does not, and a task is shown as the question.
     is_bare = (ran.judged or ran.unjudged) and "\n" not in cell["source"].strip()
+    is_prompt = cell["cell_type"] != "code" and is_unanswered(cell, part)
     return Work(
         name=name_of(cell),
         is_code=cell["cell_type"] == "code",
-        source="" if is_bare or grading(cell).get("task") else cell["source"],
+        source="" if is_bare or grading(cell).get("task") or is_prompt else cell["source"],
         output="" if is_bare and ran.error else "\n".join(texts),
         error=ran.error,
         images=images,

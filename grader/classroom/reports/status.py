@@ -28,6 +28,8 @@ def remedies(standing: Standing, hold: Hold) -> list[tuple[str, str]]:
         outcome = "the mark is 0" if standing.submission else "they handed nothing in"
         if hold.kind is HoldKind.BAD_TIME:
             outcome = "it is marked as on time"
+        elif any(other.kind is HoldKind.UNMARKED for other in standing.holds):
+            outcome = "the points that there are so far stand"
         elif standing.entered:
             outcome = f"{standing.entered.total:g} of {standing.points:g} stands"
         found.append((_command("accept", *whose), outcome))
