@@ -2,6 +2,8 @@
 
 import linecache
 from collections.abc import Mapping
+from functools import cached_property
+from types import CodeType
 from typing import Any
 
 
@@ -12,7 +14,11 @@ class ScriptAnswer:
         self.source = source
         self.namespace = namespace
 
-    def __call__(self, **inputs: Any) -> None:
+    @cached_property
+    def _code(self) -> CodeType:
         name = "<your script>"
         linecache.cache[name] = (len(self.source), None, self.source.splitlines(True), name)
-        exec(compile(self.source, name, "exec"), {**self.namespace, **inputs})
+        return compile(self.source, name, "exec")
+
+    def __call__(self, **inputs: Any) -> None:
+        exec(self._code, {**self.namespace, **inputs})

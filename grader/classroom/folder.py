@@ -98,6 +98,24 @@ class Course:
         found = _matches(self.submitted(_ANY_STUDENT, lesson), _ANY_STUDENT)
         return [name for name in found if name not in excluded]
 
+    def private_places(self) -> list[Path]:
+        """What students must not read, and no command's output may replace."""
+        settings = self.settings
+        steps = ("source", "submitted", "autograded", "feedback")
+        names = [getattr(settings, f"{step}_directory") for step in steps]
+        names += [self.records, self.kept, CONFIG, settings.db_url.removeprefix("sqlite:///")]
+        return [(self.root / name).resolve() for name in names]
+
+    def require_free_to_write(self, *outputs: Path | None) -> None:
+        paths = [path.resolve() for path in outputs if path]
+        for path in paths:
+            if path.is_dir():
+                raise UserError(f"{path} is a folder. Give the name of a file to write.")
+            if paths.count(path) > 1:
+                raise UserError(f"{path} is named for two things. Give each a name of its own.")
+            if any(map(path.is_relative_to, set(self.private_places()) - {self.root})):
+                raise UserError(f"{path} is part of the course. Give another name to write to.")
+
     def no_submissions(self) -> UserError:
         return UserError(
             f"There are no submissions in {self.root / self.settings.submitted_directory}."

@@ -153,6 +153,9 @@ class Settling:
                 students.move_work(course, book, register, [(label, student, lesson)])
             receipt = register.receipts.get(lesson, {}).get(student)
             label = label_of(sender_of(receipt)) if receipt else ""
+        elif label in self.standings.handed_in:
+            place = course.shown(course.submitted(label, lesson))
+            raise UserError(f"That work is filed. To have it count for nobody, move {place} away.")
         else:
             raise unknown("unplaced work called", label, [*waiting, *self.standings.handed_in])
         if label:

@@ -61,6 +61,7 @@ def release(
     chosen = choose_lessons(lessons, course.lessons)
     if lessons is None:  # other homework goes out by nbgrader, unless it is asked for
         chosen = [name for name in chosen if name in notebook_names(course, name)] or chosen
+    course.require_free_to_write(output)
     choices = releasing.Choices(releasing.read_points(points), written, hold_back, ship)
     files: dict[str, bytes] = {}
     with course.locked():
@@ -101,6 +102,7 @@ def gradescope(lesson: str, output: Path | None) -> None:
     course = Course(Path.cwd())
     lesson = find_lesson(lesson, course.lessons)
     output = output or Path(f"{lesson}-autograder.zip")
+    course.require_free_to_write(output)
     with course.locked():
         source = Source.read(course, lesson)
         if source.is_course_lesson:

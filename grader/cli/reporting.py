@@ -28,6 +28,7 @@ def _standings(course: Course, names: list[str]) -> dict[str, list[Standing]]:
 
 def report(lessons: list[str], output: Path) -> None:
     course = Course(Path.cwd())
+    course.require_free_to_write(output)
     with course.locked():
         write_whole(output, report_page(_standings(course, lessons), Register.load(course.records)))
     say(f"Open {output} in a browser.")
@@ -46,8 +47,10 @@ def export(
         raise UserError("--column and --out-of are for use with --into.")
     if out_of is not None and not (math.isfinite(out_of) and out_of > 0):
         raise UserError("--out-of must be a number above 0.")
-    if into and into.resolve() == output.resolve():
-        raise UserError(f"{into} would be written over. Give another name with --output.")
+    for option, path in (("--output", output), ("--feedback", feedback)):
+        if into and path and into.resolve() == path.resolve():
+            raise UserError(f"{into} would be written over. Give another name with {option}.")
+    course.require_free_to_write(output, feedback)
     with course.locked():
         found, register = _standings(course, lessons), Register.load(course.records)
         standings = [standing for listed in found.values() for standing in listed]
@@ -56,7 +59,7 @@ def export(
         table = read_table(into) if into else plain_table(standings)
         filling = Filling(table, register, column, out_of)
         if into:
-            filling.fill(found)
+            filling.fill(found, course.lessons)
         pages = _refreshed_feedback(course, found)
         files = dict(feedback_file(*pair) for pair in pages if feedback)
         write_whole(output, table.content())

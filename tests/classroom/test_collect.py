@@ -434,8 +434,13 @@ def test_namesakes_can_be_told_apart_by_hand(course):
     assert filed(course) == {f"north/{NB}": "1", f"south/{NB}": "new"}
 
 
-def test_two_students_can_trade_ids_in_a_chain(course):
+@pytest.mark.parametrize("changed", ["y,1\nx,2", "y,1\nz,2", "y,1", "x,1\ny,3"])
+def test_a_roster_that_gives_one_students_id_to_another_is_refused(course, changed):
     files = {f"a_1_10_{NB}": "one", f"b_2_11_{NB}": "two"}
     collect(course, files, *roster(course, "id,lms_id\nx,1\ny,2\n"))
-    assert collect(course, files, *roster(course, "id,lms_id\ny,1\nz,2\n")).status == 0
-    assert filed(course) == {f"y/{NB}": "one", f"z/{NB}": "two"}
+    before = snapshot(course)
+    again = {f"a_1_12_{NB}": "new", f"c_3_13_{NB}": "three"} | (files if "2" in changed else {})
+    finished = collect(course, again, *roster(course, f"id,lms_id\n{changed}\n"))
+    assert finished.status == 2
+    assert "another has it already" in finished.said
+    assert snapshot(course) == before

@@ -17,6 +17,7 @@ from tests.courses import (
     hand_in,
     one_wrong,
     run,
+    snapshot,
     solved,
     zipped,
 )
@@ -235,6 +236,29 @@ def test_canvas_feedback_opens_under_the_name_of_the_file_that_was_sent(graded):
         notebook = nbformat.reads(pages.read(f"roe_LATE_2_12_{LESSON}-feedback.ipynb").decode(), 4)
     nbformat.validate(notebook)
     assert f"{FULL - 2} of {FULL} points" in notebook.cells[0].outputs[0].data["text/html"]
+
+
+def test_a_lone_column_that_is_named_for_another_lesson_is_not_filled(graded):
+    sheet = "Student,ID,Section,{} (8)\nPoints Possible,,,18\nDoe,1,A,\n"
+    assert export(graded, "02", sheet.format("Week 3"))[1].endswith("Doe,1,A,18\n")
+    assert "not clear" in export(graded, "02", sheet.format("Start here"))[0].said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["export", "02", "--output", "gradebook.db"],
+        ["export", "02", "--output", "a.csv", "--feedback", "a.csv"],
+        ["export", "02", "--output", "lessons"],
+        ["report", "--output", "nbgrader_config.py"],
+        ["release", "--output", f"solutions/{LESSON}/{NB}"],
+        ["gradescope", "02", "--output", ".mindthepad/seed"],
+    ],
+)
+def test_no_output_is_written_over_the_course(graded, command):
+    before = snapshot(graded)
+    assert run(graded, *command).status == 2
+    assert snapshot(graded) == before
 
 
 def test_a_column_can_be_named(graded):

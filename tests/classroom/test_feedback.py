@@ -19,7 +19,7 @@ CASES = {
         solved().write(
             ANSWER, RIGHT.replace("lengths - 1]", "lengths - 1] * (lengths < 500)[:, None]")
         ),
-        ("last_real_step", "failed a hidden test", "failed one that is hidden"),
+        ("last_real_step", "failed a hidden test", "failed a test that is hidden"),
     ),
     "syntax": (
         solved().write(ANSWER, "def last_real_step(:"),

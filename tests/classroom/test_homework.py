@@ -110,6 +110,11 @@ def test_a_marker_sees_the_plots_and_a_student_no_hidden_test(compared):
     assert "image/png" in (ours / "autograded/right" / NAME / "a basics.ipynb").read_text()
     page = (ours / "feedback/slips" / NAME / "a basics.html").read_text()
     assert "1e-9" not in page
+    assert "passed the check" not in page
+    assert (
+        "written to stderr"
+        in (ours / "feedback/late and loud" / NAME / "a basics.html").read_text()
+    )
     assert "b_workers.ipynb was not handed in" in page
 
 

@@ -170,6 +170,15 @@ def test_marks_survive_an_edit_of_the_lesson_but_not_a_change_of_their_scale(mar
     assert exported(course)["essay"] == FULL + 2
 
 
+def test_a_mark_above_its_new_points_must_be_given_again(marked, copy_of):
+    course = copy_of(marked)
+    run(course, "release", "--lessons", "02", "--points", "last_real_step=0")
+    grade(course, "--student=essay")
+    assert run(course, "accept", "02", "essay").status == 2
+    run(course, *offered(course, "essay", "mark")[0][:-1], 0)
+    assert exported(course)["essay"] == FULL + 1
+
+
 def test_an_override_is_shown_as_a_persons(marked):
     exported(marked)
     page = feedback_of(marked, "essay")

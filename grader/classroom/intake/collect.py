@@ -46,10 +46,7 @@ def collect(
         if not download.uploads and not download.strays:
             raise UserError(f"{path} holds no files.")
         collection.require_this_lesson(download, path)
-        try:
-            collection.take(download)
-        finally:
-            collection.register.save(course.records)
+        collection.take(download)
     return collection.outcome
 
 
@@ -83,6 +80,17 @@ class _Collection:
         self.outcome.systems = {sender.system for sender in download.uploads}
         uploads = download.uploads | self._strays(download.strays)
         placed, clashes = self._identify(uploads)
+        try:
+            self._file(uploads, placed, clashes)
+        finally:
+            self.register.save(self.course.records)
+
+    def _file(
+        self,
+        uploads: dict[Sender, list[Upload]],
+        placed: dict[str, list[Sender]],
+        clashes: list[students.Move],
+    ) -> None:
         for student, senders in placed.items():
             if len(senders) > 1:
                 cause = f"{' and '.join(s.number for s in senders)} would both be {student}"
@@ -131,14 +139,18 @@ class _Collection:
         taken = {student for lesson in course.lessons for student in course.students(lesson)}
         identities = Identities(register, self.lesson, uploads, self.roster, taken)
         placed, people = defaultdict(list), {p.student: p for p in self.roster or () if p.student}
-        for sender, sent in uploads.items():
+        unknown = {}
+        for sender in uploads:
             try:
                 if found := identities.identify(sender):
                     placed[found[0]].append(sender)
                     people[found[0]] = found[1]
                     people |= identities.teammates(sender, found[0])
             except UserError as error:
-                self._set_aside(sender, sent, str(error))
+                unknown[sender] = str(error)
+        identities.require_no_id_changes_hands()
+        for sender, cause in unknown.items():
+            self._set_aside(sender, uploads[sender], cause)
         with course.gradebook() as book:
             students.enrol(book, people)
             for old, new in identities.renamed.items():

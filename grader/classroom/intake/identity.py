@@ -44,6 +44,7 @@ class Identities:
         taken: Iterable[str],
     ) -> None:
         self.register, self.has_roster = register, roster is not None
+        self.known_before = dict(register.students)
         self.decided = register.identified.get(lesson, {})
         self.teams = register.teams.setdefault(lesson, {})
         self.taken = {student.casefold() for student in (*taken, *register.students.values())}
@@ -113,6 +114,19 @@ class Identities:
             self.renamed[old] = student
         self._remember(keys, student)
         return student, person
+
+    def require_no_id_changes_hands(self) -> None:
+        """A slip in a roster would otherwise give one student's marks to another."""
+        is_user = re.compile(rf"{canvas.SYSTEM} \d+").fullmatch
+        before = {key: who for key, who in self.known_before.items() if is_user(key)}
+        now = (pair for pair in self.register.students.items() if is_user(pair[0]))
+        given = {who for key, who in now if before.get(key) != who}
+        taken = (given & set(before.values())) | (self.renamed.keys() & self.renamed.values())
+        for student in sorted(taken):
+            raise UserError(
+                f"The roster gives the id {student} to one student, and another has it already. "
+                "Nothing was filed. If that is meant, first give the other an id that no one has."
+            )
 
     def teammates(self, sender: Sender, student: str) -> dict[str, Person]:
         """Those whom the roster puts in the group that this work is named for."""

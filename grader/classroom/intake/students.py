@@ -51,28 +51,22 @@ def rename(
         for lesson in lessons
         if course.submitted(old, lesson).exists()
     ]
-    # One student's new id may be the one that another is leaving.
-    while moves := {
-        (new, lesson): (old, new, lesson)
-        for old, new, lesson in waiting
-        if not course.submitted(new, lesson).exists()
-    }:
-        move_work(course, book, register, list(moves.values()))
-        done = set(moves.values())
-        waiting = [move for move in waiting if move not in done]
+    free = {(new, lesson): (old, new, lesson) for old, new, lesson in waiting}
+    moves = {
+        move for (new, lesson), move in free.items() if not course.submitted(new, lesson).exists()
+    }
+    move_work(course, book, register, sorted(moves))
 
-    in_use = set(renamed.values())
-    gone = {old: new for old, new in renamed.items() if old not in in_use}
-    register.students = {key: gone.get(who, who) for key, who in register.students.items()}
+    register.students = {key: renamed.get(who, who) for key, who in register.students.items()}
     for decided in register.identified.values():
         decided |= {label: renamed.get(who, who) for label, who in decided.items()}
     for lesson, teams in register.teams.items():
-        register.teams[lesson] = {gone.get(a, a): gone.get(b, b) for a, b in teams.items()}
+        register.teams[lesson] = {renamed.get(a, a): renamed.get(b, b) for a, b in teams.items()}
     with_work = set(book.db.scalars(select(_HANDED.c.student_id)))
-    if unused := [{"student": old} for old in gone if old not in with_work]:
+    if unused := [{"student": old} for old in renamed if old not in with_work]:
         book.db.execute(delete(_STUDENT).where(_STUDENT.c.id == bindparam("student")), unused)
         book.db.commit()
-    return waiting
+    return [move for move in waiting if move not in moves]
 
 
 def move_work(course: Course, book: api.Gradebook, register: Register, moves: list[Move]) -> None:

@@ -94,7 +94,9 @@ def maximum(table: Table, column: int) -> str:
     return cell(next(rows, []), column)
 
 
-def column_for(table: Table, lesson: str, *, is_only_lesson: bool) -> tuple[int, bool]:
+def column_for(
+    table: Table, lesson: str, others: list[str], *, is_only_lesson: bool
+) -> tuple[int, bool]:
     """The likeliest column, and whether its title is the lesson's very name."""
 
     def words(text: str) -> set[str]:
@@ -110,7 +112,9 @@ def column_for(table: Table, lesson: str, *, is_only_lesson: bool) -> tuple[int,
     named = [column for column, title in titles.items() if whole <= words(title)]
     topical = [column for column, title in titles.items() if whole - number <= words(title)]
     numbered = [column for column, title in titles.items() if number & words(title)]
-    lone = list(titles) if is_only_lesson else []
+    topics = ({word for word in words(other) if word.isalpha()} for other in others)
+    is_anothers = any(topic and topic <= words(t) for topic in topics for t in titles.values())
+    lone = list(titles) if is_only_lesson and not is_anothers else []
     fitting = same or named or ([*topical, *numbered] if topical else lone)
     if len(fitting) == 1:
         return fitting[0], bool(same)

@@ -105,18 +105,11 @@ class Marker:
         scored = yield from self.passes.run(notebooks, files, hidden=True)
         marked = Marked()
         for name, options in found.found.items():
+            runs = [scored]
             for rival in options[1:]:
-                other = yield from self.passes.run(
-                    notebooks | {name: rival.cells}, files, hidden=True
-                )
-                is_named = options[0].file == f"{name}.ipynb"
-                if _does_better(rival, other, options[0], scored):
-                    if not is_named:
-                        raise NoMarkError(between(options))
-                    marked.holds.append(between(options))
-                    break
-                if not is_named and _does_better(options[0], scored, rival, other):
-                    raise NoMarkError(between(options))
+                swapped = notebooks | {name: rival.cells}
+                runs.append((yield from self.passes.run(swapped, files, hidden=True)))
+            marked.holds += _about_rivals(name, options, runs) if options[1:] else []
 
         has_lost = any(ran.lost for cells in scored.values() for ran in cells)
         shown = scored
@@ -188,9 +181,19 @@ def failure(test: RanCell) -> str:
         return f"{failed[0]['exercise']}: {failed[0]['what']}".removesuffix(".")
     if test.error or test.unjudged:
         return test.error or f"{test.unjudged[0]} was not checked"
-    if any(output.get("name") == "stderr" for output in test.cell["outputs"]):
-        return "it wrote to stderr"
     return "it gave no credit" if test.lost and not test.score else ""
+
+
+def _about_rivals(notebook: str, options: list[Repaired], runs: list[Pass]) -> list[Hold]:
+    """The file with the lesson's name counts unless another does better. Others must all agree."""
+    first, *rivals = zip(options, runs, strict=True)
+    is_beaten = any(_does_better(*rival, *first) for rival in rivals)
+    earned = [sum(ran.score or 0 for ran in run[notebook]) for run in runs]
+    if options[0].file == f"{notebook}.ipynb":
+        return [between(options, earned)] if is_beaten else []
+    if is_beaten or any(_does_better(*first, *rival) for rival in rivals):
+        raise NoMarkError(between(options, earned))
+    return []
 
 
 def _does_better(one: Repaired, its: Pass, other: Repaired, others: Pass) -> bool:

@@ -8,9 +8,10 @@ from typing import Any
 from grader.classroom.records.results import Finding
 from grader.classroom.running.job import Ran
 from grader.errors import UserError
-from grader.notebooks import Cell, grading, joined, name_of
+from grader.notebooks import Cell, grading, is_test, joined, name_of
 
 CHECK_FAILED = "CheckFailed"
+WROTE_TO_STDERR = "it wrote to stderr"
 UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 
 
@@ -57,7 +58,8 @@ class RanCell:
             if output["output_type"] == "error" and output["ename"] != CHECK_FAILED:
                 lines = (line for line in output["traceback"] if not line.startswith(" "))
                 return next(lines, "Error")[:300]
-        return ""
+        has_stderr = any(out.get("name") == "stderr" for out in self.cell.get("outputs", ()))
+        return WROTE_TO_STDERR if has_stderr and is_test(self.cell) else ""
 
 
 def error_output(name: str, text: str) -> dict[str, Any]:

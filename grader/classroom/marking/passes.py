@@ -11,6 +11,7 @@ from grader.classroom.marking.plan import Planner
 from grader.classroom.running.job import Job, RunLog, Setup, When
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Part, Template
+from grader.course import PRIVATE_EXERCISES
 from grader.files import write_whole
 from grader.notebooks import Cell, is_test, name_of
 
@@ -81,7 +82,7 @@ class Passes:
             steps = self._planner(part).steps(cells, repeats=False)
             carries = part is not self.template.parts[-1]
             log = self.runner.run(Job(self.setup, steps, files, True, carries))
-            files = log.files
+            files = _carried_over(files, log)
             for step, ran in zip(steps, log.steps, strict=True):
                 if ran and ran.records:
                     made[part.key(cells[step.cell])] = [name for name, _ in ran.records]
@@ -115,7 +116,7 @@ class Passes:
                 strict = self._read(part, cells, job, (yield job))
                 for number in plain:
                     ran[number] = strict[number]
-            files = log.files
+            files = _carried_over(files, log)
         return outcome
 
     def _read(self, part: Part, cells: list[Cell], job: Job, log: RunLog) -> list[RanCell]:
@@ -143,6 +144,11 @@ class Passes:
             untested.cell = {**untested.cell, "outputs": []}  # it has no code
             settle_test(untested, self.checks.get(part.key(untested.cell), []), "")
         return read
+
+
+def _carried_over(files: dict[str, bytes], log: RunLog) -> dict[str, bytes]:
+    """A run deletes the private exercises, which the next one needs again."""
+    return log.files | {name: files[name] for name in files.keys() & {PRIVATE_EXERCISES}}
 
 
 def _second_counts(first: RanCell, second: RanCell) -> bool:

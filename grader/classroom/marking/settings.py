@@ -41,10 +41,7 @@ def confinement_for(course: Course, *, sandbox: bool) -> Confinement:
     named = course.config.MindThePad.get("readable", [])
     if not isinstance(named, list | tuple):
         raise UserError('c.MindThePad.readable must be a list of folders, such as ["/srv/data"].')
-    settings, root = course.settings, course.root
-    steps = (settings.source_directory, settings.submitted_directory)
-    steps += (settings.autograded_directory, settings.feedback_directory)  # type: ignore[assignment]
-    private = [(root / name).resolve() for name in (*steps, course.records, course.kept)]
+    root, private = course.root, course.private_places()
     readable, links = [], {}
     for name in named:
         path = root / Path(name).expanduser()

@@ -24,7 +24,7 @@ def shown_to_markers(folder: Path, notebook: str) -> Notebook | None:
 
 
 def awaits_marker(decisions: Decisions, key: str, score: Score) -> bool:
-    """Any saving of the mark in formgrader, even of the automatic one, takes its flag off."""
+    """Until the marker gives a new mark, or takes the flag off to keep the automatic one."""
     earlier = decisions.returned.get(key)
     had_mark = earlier is not None and (earlier["score"] is not None or earlier["extra_credit"])
     return bool(had_mark) and score.flagged and not score.is_by_hand

@@ -57,6 +57,9 @@ class Standing:
         """Whether there is an outcome that the instructor could let stand."""
         if hold.kind is HoldKind.WHICH_FILE:
             return self.entered is not None
+        if hold.kind is HoldKind.POINTS_CHANGED and self.entered:
+            score = self.entered.scores[hold.subject]
+            return (score.manual or 0) <= score.points
         return hold.kind not in (HoldKind.UNMARKED, HoldKind.FAILED)
 
     @property

@@ -1,5 +1,6 @@
 """Finds which of a student's files hold each of the lesson's notebooks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grader.classroom.intake.submission import Submission
@@ -53,9 +54,11 @@ def candidates(submission: Submission, template: Template, chosen: list[str]) ->
     return outcome
 
 
-def between(rivals: list[Repaired]) -> Hold:
+def between(rivals: list[Repaired], earned: Sequence[float] = ()) -> Hold:
     files = [rival.file for rival in rivals]
     cause = f"it holds different notebooks of this lesson ({', '.join(files)})"
+    if earned:
+        cause += f", whose tests earn {' and '.join(f'{points:g}' for points in earned)}"
     return Hold(HoldKind.WHICH_FILE, cause, choices=files)
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from grader.classroom.marking.outcomes import UNPARSED
+from grader.classroom.marking.outcomes import UNPARSED, WROTE_TO_STDERR
 from grader.classroom.records.gradebook import Score
 from grader.classroom.records.results import CellMark, Finding
 
@@ -53,9 +53,10 @@ def _automatic(mark: CellMark) -> Explanation:
     if score:
         return Explanation("partial credit", "The test gave part of its points.", findings)
     if mark["hidden"]:  # a tick for the visible check would contradict the mark
-        why = "Your answer passed the tests that you could see, and failed one that is hidden."
+        passed = "passed the check that you could see, and " * bool(findings)
+        why = f"Your answer {passed}failed a test that is hidden."
         return Explanation("failed a hidden test", why)
-    return Explanation("failed", "The test gave no points. What it printed, if anything, is below.")
+    return Explanation("failed", "The test ran, and gave your answer no points.")
 
 
 def _about_unparsed_cell(mark: CellMark) -> str:
@@ -65,6 +66,9 @@ def _about_unparsed_cell(mark: CellMark) -> str:
 
 
 def _about_error(mark: CellMark, error: str) -> Explanation:
+    if error == WROTE_TO_STDERR:
+        why = "Something was written to stderr while the test ran, which counts as failing it."
+        return Explanation("wrote to stderr", why)
     if error.startswith("Stopped: this code "):
         why = f"Your code was stopped, because it {error.removeprefix('Stopped: this code ')}"
         return Explanation("stopped", why)

@@ -24,7 +24,7 @@ class Filling:
     remarks: list[str] = field(default_factory=list)
     has_left_out: bool = False
 
-    def fill(self, lessons: dict[str, list[Standing]]) -> None:
+    def fill(self, lessons: dict[str, list[Standing]], in_course: list[str]) -> None:
         table = self.table
         self.is_canvas = canvas.is_gradebook(table)
         if not (self.is_canvas or moodle.is_worksheet(table)):
@@ -40,7 +40,10 @@ class Filling:
             if self.heading:
                 column, is_sure = self._named(self.heading), True
             elif self.is_canvas:
-                column, is_sure = canvas.column_for(table, lesson, is_only_lesson=len(lessons) == 1)
+                others = [name for name in in_course if name != lesson]
+                column, is_sure = canvas.column_for(
+                    table, lesson, others, is_only_lesson=len(lessons) == 1
+                )
             else:
                 column, is_sure = moodle.grade_column(table), True
             if used.setdefault(column, lesson) != lesson:

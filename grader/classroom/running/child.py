@@ -49,8 +49,10 @@ def _observer() -> "Observer":
 
 def prepare(setup: Setup, folder: Path) -> None:
     """A server does this once, before any fork, and a fork then finds nothing left to do."""
+    import_ahead(setup.modules)
+    if "numpy" in sys.modules:
+        import_module("numpy.random")  # to be seeded
     if setup.has_checks:
-        import_ahead(setup.modules)
         _observer().prepare(setup, folder)
 
 
