@@ -73,7 +73,7 @@ def move_work(course: Course, book: api.Gradebook, register: Register, moves: li
     """With its marks, its records and the decisions about it."""
     enrol(book, {new: Person() for _, new, _ in moves})
     assignments = dict(book.db.execute(select(api.Assignment.name, api.Assignment.id)).all())
-    marked = set(book.db.execute(select(_HANDED.c["student_id", "assignment_id"])).tuples())
+    marked = set(map(tuple, book.db.execute(select(_HANDED.c["student_id", "assignment_id"]))))
     rows = [
         {"old": old, "student_id": new, "lesson": assignments[lesson]}
         for old, new, lesson in moves
