@@ -8,6 +8,7 @@ from grader.classroom.marking.plain_nbgrader import HideTests, KeepFilesBack, ha
 
 
 def configure(c: Config) -> None:
+    """Most settings are in each lesson's fingerprint, so changing one here unsettles old marks."""
     # The last pattern is a lesson's source, which holds its solutions.
     c.CourseDirectory.ignore = [
         ".ipynb_checkpoints",

@@ -16,7 +16,7 @@ from grader.notebooks import Notebook, grading, read_notebook, tags
 # Any other setting is taken to bear on marks. Late penalties are worked out afresh each time.
 _NO_BEARING = re.compile(
     r"Exchange.*|.*Feedback|Formgrade.*|Authenticator|.*Export.*|Application|NbGrader.*"
-    r"|CourseDirectory|.*Late.*"
+    r"|CourseDirectory|GenerateAssignment|.*Late.*"
 )
 
 
@@ -72,7 +72,9 @@ class Source:
                 if settings and not _NO_BEARING.fullmatch(section)
             },
         }
-        return digest_of(course.secret() + json.dumps(described, default=_name).encode())
+        return digest_of(
+            course.secret() + json.dumps(described, default=_name, sort_keys=True).encode()
+        )
 
 
 def notebook_names(course: Course, lesson: str) -> list[str]:

@@ -95,8 +95,10 @@ class Template:
 
     @property
     def modules(self) -> list[str]:
-        """What the lesson's own cells import."""
-        code = "\n".join(cell["source"] for cell in self.cells if cell["cell_type"] == "code")
+        """What the lesson's own cells and answers import."""
+        cells = (cell for part in self.parts for cell in part.solved()["cells"])
+        code = "\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
+        code = code.replace("%matplotlib", "import matplotlib.pyplot #")
         if "key_padding_mask" in code:  # torch's attention then imports this, and sympy with it
             code += "\nimport torch.fx.experimental.symbolic_shapes"
         return sorted(set(re.findall(r"^\s*(?:import|from) (\w[\w.]*)", code, re.MULTILINE)))

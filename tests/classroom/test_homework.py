@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -36,9 +37,11 @@ def cells_marks(course, assignment):
 
 def both_ways(ours, assignment):
     theirs = shutil.copytree(ours, ours.with_name("theirs"))
-    finished = nbgrader(theirs, "autograde", assignment)
-    assert finished.status == 0, finished.said
-    return theirs, run(ours, "grade")
+    with ThreadPoolExecutor(1) as pool:
+        plain = pool.submit(nbgrader, theirs, "autograde", assignment)
+        finished = run(ours, "grade")
+    assert plain.result().status == 0, plain.result().said
+    return theirs, finished
 
 
 def test_nbgraders_own_example(tmp_path):
@@ -149,6 +152,15 @@ def small_course(tmp_path_factory):
 @pytest.fixture
 def small(small_course, tmp_path):
     return shutil.copytree(small_course, tmp_path / "course")
+
+
+def test_training_that_outlasts_the_default_timeout(small):
+    configure(small, "c.ExecutePreprocessor.timeout = 300")
+    training = "import time\nx = 0\nfor epoch in range(32):\n    time.sleep(1)\n    x += 1 / 32"
+    hand_in(small, "right", ["one"], value=training)
+    theirs, _ = both_ways(small, NAME)
+    assert cells_marks(small, NAME) == cells_marks(theirs, NAME)
+    assert exported(small, NAME) == {"right": 1}
 
 
 def test_a_limit_or_a_refusal_holds_the_mark_until_the_config_allows_it(small, tmp_path):

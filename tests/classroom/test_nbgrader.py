@@ -47,7 +47,7 @@ def graded(new_course):
     }
     for student, paper in papers.items():
         hand_in(course, student, paper)
-    for command in (["autograde", LESSON], ["generate_feedback", LESSON], ["export"]):
+    for command in (["autograde", "*"], ["generate_feedback", LESSON], ["export"]):
         finished = nbgrader(course, *command)
         assert finished.status == 0, finished.said
     return course

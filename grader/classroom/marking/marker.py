@@ -7,7 +7,7 @@ from functools import cached_property
 from grader.classroom.intake.submission import Submission
 from grader.classroom.marking.doubts import doubts
 from grader.classroom.marking.marks import blank_marks, is_unanswered, marks_of
-from grader.classroom.marking.outcomes import RanCell
+from grader.classroom.marking.outcomes import WROTE_TO_STDERR, RanCell
 from grader.classroom.marking.passes import Pass, Passes, Staged, finish
 from grader.classroom.records.holds import Hold, HoldKind, NoMarkError
 from grader.classroom.records.results import CellMark, key_of
@@ -16,7 +16,9 @@ from grader.classroom.repair.choice import Candidates, between, candidates
 from grader.classroom.repair.rebuild import Repaired, repair
 from grader.classroom.running.runner import JobRunner, NeverEndsError
 from grader.classroom.template import Part, Template, is_ignored
-from grader.notebooks import Cell, grading, is_manual, is_test, name_of
+from grader.notebooks import Cell, Notebook, grading, is_manual, is_test, name_of
+
+_NO_CREDIT = "it gave no credit"
 
 
 @dataclass
@@ -73,13 +75,17 @@ class Marker:
         """What the lesson's own answers do, when they are handed in."""
         template = self.template
         notebooks = {part.name: self._rebuilt(part, part.solved()) for part in template.parts}
-        staged = self.passes.run(notebooks, template.files, hidden=True)
-        if released_files_only:
-            staged = self.passes.run(notebooks, template.beside({}, hidden=False), hidden=False)
-        return finish(staged, self.runner)
+        files = template.beside({}, hidden=False) if released_files_only else template.files
+        return finish(
+            self.passes.run(notebooks, files, hidden=not released_files_only), self.runner
+        )
 
-    def _rebuilt(self, part: Part, notebook: dict[str, list[Cell]]) -> list[Cell]:
+    def _rebuilt(self, part: Part, notebook: Notebook) -> list[Cell]:
         return repair(part, notebook, in_place=not self.template.is_course_lesson).cells
+
+    def _how_model_fails(self, key: str) -> str:
+        """The model answers run only once someone has lost a point."""
+        return self._model_failures.get(key, "")
 
     @cached_property
     def _model_failures(self) -> dict[str, str]:
@@ -96,7 +102,7 @@ class Marker:
         failures = {key: failure(test) for key, test in tests if is_test(test.cell)}
         if self.template.is_course_lesson:
             return failures
-        intended = ("AssertionError", "NotImplementedError", "it wrote", "it gave")
+        intended = ("AssertionError", "NotImplementedError", WROTE_TO_STDERR, _NO_CREDIT)
         return {key: how for key, how in failures.items() if not how.startswith(intended)}
 
     def _marked(self, found: Candidates, files: dict[str, bytes]) -> Staged[Marked]:
@@ -129,11 +135,8 @@ class Marker:
             cause = "; ".join(found.damaged)
             marked.notes.append(f"Another file could not be read: {cause}.")
             if any(mark["score"] != mark["points"] for mark in marked.marks if mark["points"]):
-                marked.holds.append(
-                    Hold(
-                        HoldKind.DAMAGED_FILE, f"a notebook that may count cannot be read ({cause})"
-                    )
-                )
+                cause = f"a notebook that may count cannot be read ({cause})"
+                marked.holds.append(Hold(HoldKind.DAMAGED_FILE, cause))
         return marked
 
     def _add(
@@ -157,17 +160,15 @@ class Marker:
             for whole, seen in zip(scored, shown, strict=True)
         ]
         waiting = {key_of(mark) for mark in marks if mark["score"] is None}
-        marked.unanswered |= {
-            part.key(c) for c in repaired.cells if is_unanswered(c, part)
-        } - waiting
+        untouched = {part.key(cell) for cell in repaired.cells if is_unanswered(cell, part)}
+        marked.unanswered |= untouched - waiting
         stops = (
             f"Code in the cell {r.cell['id']} was stopped: it {r.stopped}."
             for r in shown
             if r.stopped
         )
         marked.notes += [*repaired.notes, *stops]
-        failures = lambda key: self._model_failures.get(key, "")  # noqa: E731  run only if needed
-        marked.holds += doubts(repaired, scored, answers, self.titles, failures)
+        marked.holds += doubts(repaired, scored, answers, self.titles, self._how_model_fails)
 
     def _add_absent(self, marked: Marked, part: Part) -> None:
         marked.cells[part.name] = [part.whole(cell) for cell in self._rebuilt(part, part.starter)]
@@ -181,7 +182,7 @@ def failure(test: RanCell) -> str:
         return f"{failed[0]['exercise']}: {failed[0]['what']}".removesuffix(".")
     if test.error or test.unjudged:
         return test.error or f"{test.unjudged[0]} was not checked"
-    return "it gave no credit" if test.lost and not test.score else ""
+    return _NO_CREDIT if test.lost and not test.score else ""
 
 
 def _about_rivals(notebook: str, options: list[Repaired], runs: list[Pass]) -> list[Hold]:

@@ -1,5 +1,6 @@
 """Makes nbgrader's own commands, and formgrader's buttons, safe to use on the course's lessons."""
 
+import glob
 import subprocess
 import sys
 from collections.abc import Callable
@@ -65,10 +66,9 @@ def hand_lessons_to_grade() -> None:
             autograde.assignments = {}  # even a file that nbgrader would not find is graded
             return
         finding(autograde)
-        found = autograde.assignments.items()
-        patterns = [autograde._format_source(lesson, "*") for lesson in lessons]
-        ours = lambda path: any(fnmatch(path, p.replace("[", "[[]")) for p in patterns)  # noqa: E731
-        autograde.assignments = {path: books for path, books in found if not ours(path)}
+        for lesson in lessons:
+            for path in glob.glob(autograde._format_source(lesson, "*")):  # noqa: PTH207
+                autograde.assignments.pop(path, None)
 
     def convert(autograde: Any) -> None:
         for lesson in autograde.lessons_for_grade:

@@ -118,4 +118,4 @@ def _tests(notebook: Notebook) -> dict[str, tuple[str, float]]:
 
 def _work(notebook: Notebook) -> list[str]:
     free = (c for c in notebook["cells"] if is_answer(c) or not grading(c).get("grade_id"))
-    return [c["source"] for c in free if is_answer(c) or c["cell_type"] == "code"]
+    return [cell["source"] for cell in free]

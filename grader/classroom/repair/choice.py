@@ -42,6 +42,8 @@ def candidates(submission: Submission, template: Template, chosen: list[str]) ->
     if not any(outcome.found.values()):
         cause = "; ".join([*outcome.damaged, *refusals]) or "there is no notebook in it"
         raise NoMarkError(Hold(HoldKind.UNREADABLE, cause))
+    if not all(outcome.found.values()):  # one of these may be the notebook that is missing
+        outcome.damaged += refusals
     for part in template.parts:
         found = outcome.found[part.name]
         left = [repaired for repaired in found if repaired.file in chosen] or _fullest(part, found)

@@ -1,5 +1,6 @@
 """The student's process: confines itself, runs the job in its folder, and writes the result."""
 
+import io
 import json
 import mmap
 import multiprocessing.process
@@ -47,11 +48,21 @@ def _observer() -> "Observer":
     return Observer()
 
 
+@cache
+def _draw_once() -> None:
+    """A first picture loads fonts and image writers, which takes longer than drawing it."""
+    figure = sys.modules["matplotlib.figure"].Figure()
+    figure.subplots().plot([0, 1])
+    figure.savefig(io.BytesIO(), format="png", bbox_inches="tight")
+
+
 def prepare(setup: Setup, folder: Path) -> None:
     """A server does this once, before any fork, and a fork then finds nothing left to do."""
     import_ahead(setup.modules)
     if "numpy" in sys.modules:
         import_module("numpy.random")  # to be seeded
+    if "matplotlib.pyplot" in sys.modules:
+        _draw_once()
     if setup.has_checks:
         _observer().prepare(setup, folder)
 
