@@ -73,7 +73,7 @@ def test_release_keeps_work_done_in_lessons(course):
 
 def test_release_refuses_to_hand_out_a_file_that_holds_solutions(course):
     (course / "solutions" / LESSON / "draft.py").write_text("### BEGIN SOLUTION")
-    finished = run(course, "release", "--lessons", "02")
+    finished = run(course, "release", "--lessons", "02", "--ship", "draft.py")
     assert finished.status == 2
     assert "draft.py holds solutions" in finished.said
     assert not (course / "release.zip").exists()
