@@ -9,6 +9,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -51,6 +52,7 @@ class Course:
         self.root = Path(self.settings.root)
         self.records = self.root / ".mindthepad"
         self.kept = self.root / "kept"
+        self.excluded = set(self.settings.student_id_exclude.split(","))
         self._structure = self.settings.directory_structure
 
     def _place(self, step: str, student: str, lesson: str) -> Path:
@@ -76,6 +78,12 @@ class Course:
         """Holds a numbered folder for each attempt that is not the one under submitted/."""
         return self.kept / "submitted" / student / lesson
 
+    def place_for_attempt(self, student: str, lesson: str) -> Path:
+        """The next of those folders, which does not exist yet."""
+        kept = self.other_attempts(student, lesson)
+        kept.mkdir(parents=True, exist_ok=True)
+        return next(place for place in (kept / str(n) for n in count(1)) if not place.exists())
+
     def shown(self, path: Path) -> str:
         """As it is typed in the course's folder."""
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
@@ -94,9 +102,8 @@ class Course:
 
     def students(self, lesson: str) -> list[str]:
         """Those with a folder for the lesson under submitted/."""
-        excluded = self.settings.student_id_exclude.split(",")
         found = _matches(self.submitted(_ANY_STUDENT, lesson), _ANY_STUDENT)
-        return [name for name in found if name not in excluded]
+        return [name for name in found if name not in self.excluded]
 
     def private_places(self) -> list[Path]:
         """What students must not read, and no command's output may replace."""
@@ -125,14 +132,13 @@ class Course:
         """What lies under submitted/ and would otherwise go ungraded in silence."""
         top = self.root / self.settings.submitted_directory
         known = {self.submitted(s, name) for name in self.lessons for s in self.students(name)}
-        excluded = set(self.settings.student_id_exclude.split(","))
         strays = [p for p in top.glob("*/*") if p not in known]
         strays += [p for p in top.glob("*") if not p.is_dir()]
         names = (path.relative_to(top) for path in strays)
         return sorted(
             name.as_posix()
             for name in names
-            if not any(is_clutter(part) or part in excluded for part in name.parts)
+            if not any(is_clutter(part) or part in self.excluded for part in name.parts)
         )
 
     @contextmanager

@@ -142,7 +142,9 @@ class Settling:
                 with course.gradebook() as book:
                     students.enrol(book, {student: Person()})
                 if deliveries[0]["system"] == canvas.SYSTEM:
-                    register.students.setdefault(f"Canvas {deliveries[0]['number']}", student)
+                    register.students.setdefault(
+                        f"{canvas.SYSTEM} {deliveries[0]['number']}", student
+                    )
         elif label in self.standings.handed_in and student:
             if course.submitted(student, lesson).exists() or student in self.standings.entered:
                 raise UserError(

@@ -43,6 +43,13 @@ class Source:
         return uses_checks(list(self.notebooks.values()), self.course.source(self.lesson))
 
     @property
+    def students_files(self) -> list[str]:
+        """Those of which a student's own copy counts."""
+        return list(
+            self.course.config.Autograde.get("exclude_overwriting", {}).get(self.lesson, ())
+        )
+
+    @property
     def named(self) -> set[str]:
         return named_files(list(self.notebooks.values()))
 

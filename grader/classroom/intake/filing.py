@@ -1,7 +1,6 @@
 """Puts a student's attempt under submitted/. Any that does not count there goes to kept/."""
 
 import shutil
-from itertools import count
 from pathlib import Path
 
 from grader.classroom.folder import Course
@@ -130,8 +129,6 @@ class Filing:
         return None if submission.problem else next(same, None)
 
     def _next_kept(self, what: str) -> Path:
-        kept = self.course.other_attempts(self.student, self.lesson)
-        kept.mkdir(parents=True, exist_ok=True)
-        place = next(p for p in (kept / str(n) for n in count(1)) if not p.exists())
+        place = self.course.place_for_attempt(self.student, self.lesson)
         self.notes.append(f"{what} is in {self.course.shown(place)}.")
         return place

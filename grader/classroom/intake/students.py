@@ -2,7 +2,6 @@
 
 import shutil
 from contextlib import suppress
-from itertools import count
 
 from nbgrader import api
 from sqlalchemy import bindparam, delete, select, update
@@ -85,9 +84,7 @@ def move_work(course: Course, book: api.Gradebook, register: Register, moves: li
         book.db.commit()
     for old, new, lesson in moves:
         for attempt in sorted(course.other_attempts(old, lesson).glob("*")):
-            kept = course.other_attempts(new, lesson)
-            kept.mkdir(parents=True, exist_ok=True)
-            attempt.rename(next(p for p in (kept / str(n) for n in count(1)) if not p.exists()))
+            attempt.rename(course.place_for_attempt(new, lesson))
         for record in (decisions_path, marking_path):
             with suppress(FileNotFoundError):
                 record(course.records, lesson, old).replace(record(course.records, lesson, new))

@@ -29,8 +29,7 @@ class Evidence:
         self.source, self.folder = source, folder
         found = ((name, shown_to_markers(folder, name)) for name in source.notebooks)
         self.notebooks = {name: notebook for name, notebook in found if notebook}
-        settings = source.course.config.Autograde
-        self.students_files = settings.get("exclude_overwriting", {}).get(source.lesson, ())
+        self.students_files = source.students_files
 
     def is_of_this_lesson(self) -> bool:
         for name, notebook in self.notebooks.items():

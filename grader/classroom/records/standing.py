@@ -85,8 +85,7 @@ class Standings:
 
     def __iter__(self) -> Iterator[Standing]:
         everyone = self.handed_in | self.people.keys()
-        excluded = self.course.settings.student_id_exclude.split(",")
-        return map(self.of, sorted(everyone.difference(excluded)))
+        return map(self.of, sorted(everyone - self.course.excluded))
 
     def basis(self, submission: Submission, decisions: Decisions) -> Basis:
         sent = submission.fingerprint

@@ -28,7 +28,7 @@ def load_template(source: Source) -> Template:
         files,
         is_course_lesson=source.is_course_lesson,
         unreleased=[name for name in source.unreleased if name in files],
-        students_files=list(config.Autograde.get("exclude_overwriting", {}).get(lesson, ())),
+        students_files=source.students_files,
         ignored=list(course.settings.ignore),
         harmless_stderr=harmless.pattern if harmless.enabled else "",
         skip_tag=Execute(config=config).skip_cells_with_tag,
