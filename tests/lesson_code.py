@@ -3,7 +3,9 @@
 import ast
 import contextlib
 import io
+import linecache
 import os
+import zlib
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -39,11 +41,17 @@ def starter_namespace(lesson):
 
 def answer_in(folder, lesson, task):
     """That notebook's answer, among stubs for all the others, so that it must stand alone."""
-    cells, namespace = cells_of(folder, lesson), dict(starter_namespace(lesson))
-    source = cells[f"{task.id}-answer"]["source"]
+    return answer_from(cells_of(folder, lesson)[f"{task.id}-answer"]["source"], lesson, task)
+
+
+def answer_from(source, lesson, task):
+    """As if this source were the answer's cell."""
+    cells, namespace = cells_of(STARTERS, lesson), dict(starter_namespace(lesson))
     if isinstance(task, Exercise) and task.script:
         return ScriptAnswer(source, namespace)
-    exec(source, namespace)
+    name = f"<cell {zlib.crc32(source.encode())}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+    exec(compile(source, name, "exec"), namespace)
     call = ast.parse(cells[f"{task.id}-check"]["source"]).body[-1].value
     assert call.args[0].value == task.id
     return eval(ast.unparse(call.args[1]), namespace)

@@ -49,8 +49,8 @@ def diagnose(exercise: Exercise, seed: int, outcomes: list[Outcome], first: int)
             return alike[0] if len(alike) == 1 else None
     if error := outcomes[first].error:
         if "'NoneType'" in error and not outcomes[first].line:
-            return general.RETURNS_NONE  # the probe tried to use it
-        return _by_error(exercise.mistakes, error) or _by_error(general.KNOWN_BY_ERROR, error)
+            return general.GIVES_NONE
+        return _by_error((*exercise.mistakes, *general.KNOWN_BY_ERROR), outcomes[first])
     expected = [known_outcome(exercise, exercise.reference, seed, n) for n in range(len(outcomes))]
     return _by_form(exercise, expected, outcomes, first)
 
@@ -75,8 +75,9 @@ def _behaves_like(
     return same_wrong_values or (bool(same_errors) and all(same_errors))
 
 
-def _by_error(mistakes: Iterable[Mistake], error: str) -> Mistake | None:
-    return next((m for m in mistakes if m.error and re.search(m.error, error)), None)
+def _by_error(mistakes: Iterable[Mistake], raised: Outcome) -> Mistake | None:
+    alike = (m for m in mistakes if m.error and re.search(m.error, raised.error))
+    return next((m for m in alike if re.search(m.site, raised.site)), None)
 
 
 def _by_form(

@@ -15,7 +15,8 @@ class Mistake:
     """A wrong answer that people really write, and what to tell them.
 
     It is named when an answer behaves like one of `wrong` on every case, or raises an exception
-    whose "Type: message" the regular expression `error` finds.
+    whose "Type: message" the regular expression `error` finds. Where that message has other causes
+    too, `site` must also be found in the expression that raised it.
     """
 
     id: str
@@ -23,6 +24,7 @@ class Mistake:
     why: str  # the cause and a question to think about, never the code
     wrong: Answer | tuple[Answer, ...] = ()
     error: str = ""
+    site: str = ""
 
     @property
     def implementations(self) -> tuple[Answer, ...]:
@@ -54,3 +56,4 @@ class Exercise:
     gradients: bool = True
     may_change: tuple[str, ...] = ()
     script: bool = False
+    extremes: bool = False

@@ -1,5 +1,9 @@
 """Mistakes that can be made in any exercise."""
 
+from dataclasses import replace
+
+from torch import Tensor
+
 from grader.checking.exercise import Mistake
 
 RETURNS_NONE = Mistake(
@@ -7,11 +11,12 @@ RETURNS_NONE = Mistake(
     "your answer returned None.",
     "A function that reaches its end without `return` gives None. Printing is not returning.",
 )
+GIVES_NONE = replace(RETURNS_NONE, what="the check found None where it needed a value of yours.")
 IGNORES_INPUTS = Mistake(
     "ignores-inputs",
-    "you give the same result whatever the input.",
-    "The check tries many inputs, not only the example. Work the result out from what you are "
-    "given, and do not type it in or replace the input with values of your own.",
+    "you gave the same result for every input that the check tried.",
+    "The check tries many inputs, not only the example. Where does your result stop depending on "
+    "them? Is a value typed in, or an input replaced?",
 )
 WRONG_TYPE = Mistake(
     "wrong-type",
@@ -72,27 +77,50 @@ LOOPS_OVER_BATCH = Mistake(
     "the rows at once?",
 )
 
-# Each of these messages has one cause, whatever the exercise.
+UNEQUAL_ROWS = Mistake(
+    "stack-without-padding",
+    "you joined pieces that are not all of one size.",
+    "A tensor is a rectangle. Sequences of different lengths must be padded to one length first.",
+    error=r"stack expects each tensor to be equal size|expected sequence of length \d+ at dim"
+    r"|each element in list of batch should be of equal size",
+)
+# A misspelt attribute says nothing about what its owner was taken for.
+_TENSOR_ATTRIBUTE = f"object has no attribute '({'|'.join([*dir(Tensor), 'batch_sizes'])})'"
+PAIR_AS_TENSOR = Mistake(
+    "pair-used-as-tensor",
+    "you used a whole tuple where one of its parts was needed.",
+    "Recurrent layers, `pad_packed_sequence`, `max` along an axis, `sort` and `topk` each "
+    "return a pair. Which half did you mean?",
+    error=rf"'(tuple|torch\.return_types\.\w+)' {_TENSOR_ATTRIBUTE}|must be Tensor, not "
+    r"(tuple|torch\.return_types)|tuple indices must be integers or slices, not tuple",
+)
+# Python says this of a slice, of a list of tensors, of a pair used as an index, and of more.
+_NOT_AN_INDEX = r"only integer tensors of a single element|only one element tensors can be"
+
+# Each message proves its sentence, whatever the exercise. Where it does not, the site must agree.
 KNOWN_BY_ERROR = (
     CUTS_GRADIENT,
     Mistake(
         "undefined-name",
-        "your code uses a name that does not exist.",
-        "Check its spelling. If it comes from an earlier cell or an import, run that cell first.",
+        "your code uses a name that has no value.",
+        "Check its spelling, and that it is set before it is used. If it comes from an earlier "
+        "cell or an import, run that cell first.",
         error=r"^(NameError|UnboundLocalError)",
     ),
+    UNEQUAL_ROWS,
+    replace(
+        UNEQUAL_ROWS,
+        what="you made one tensor of rows that are not padded to one length.",
+        error=_NOT_AN_INDEX,
+        site=r"(?i)^torch\.\w*tensor\(<ragged list>[,)]",
+    ),
+    PAIR_AS_TENSOR,
+    replace(PAIR_AS_TENSOR, error=_NOT_AN_INDEX, site=r"^<Tensor>\[(.*, )?<tuple>[],]"),
     Mistake(
         "float-token-ids",
         "ids reached the embedding as floats.",
         "An id is a row number, so it must be an integer. Which line made yours floats?",
         error=r"argument #1 'indices' to have one of the following scalar types.*(Float|Double)",
-    ),
-    Mistake(
-        "stack-without-padding",
-        "you joined sequences of different lengths without padding them.",
-        "A tensor is a rectangle, so every row must have the same length first.",
-        error=r"stack expects each tensor to be equal size|expected sequence of length \d+ at dim"
-        r"|each element in list of batch should be of equal size",
     ),
     Mistake(
         "unsorted-lengths",
@@ -102,7 +130,7 @@ KNOWN_BY_ERROR = (
     ),
     Mistake(
         "zero-length-packed",
-        "you packed a sequence of length 0.",
+        "you packed with a length of 0 or less.",
         "Packing needs at least one step in every row. Which lengths did you give it?",
         error=r"Length of all samples has to be greater than 0",
     ),
@@ -110,15 +138,7 @@ KNOWN_BY_ERROR = (
         "packed-used-as-tensor",
         "you used a PackedSequence as if it were a tensor.",
         "Only recurrent layers take one. For anything else, unpack it or work on its `.data`.",
-        error=r"must be Tensor, not PackedSequence|'PackedSequence' object has no attribute",
-    ),
-    Mistake(
-        "pair-used-as-tensor",
-        "you used a tuple as if it were a tensor.",
-        "Recurrent layers, `pad_packed_sequence`, `max` along an axis, `sort` and `topk` each "
-        "return a pair. Which half did you mean?",
-        error=r"'(tuple|torch\.return_types\.\w+)' object has no attribute|must be Tensor, not "
-        r"(tuple|torch\.return_types)|tuple indices must be integers or slices, not tuple",
+        error=rf"must be Tensor, not PackedSequence|'PackedSequence' {_TENSOR_ATTRIBUTE}",
     ),
     Mistake(
         "view-not-contiguous",
@@ -131,22 +151,28 @@ KNOWN_BY_ERROR = (
         "axes-not-lined-up",
         "you combined two tensors whose axes do not line up.",
         "Broadcasting lines shapes up from the right, and each pair of sizes must be equal or "
-        "hold a 1. Print both shapes on that line: where does one need an axis of size 1?",
+        "hold a 1. Does one need an axis of size 1, or has it the wrong size?",
         error=r"The size of tensor a \(\d+\) must match the size of tensor b"
         r"|The expanded size of the tensor \(\d+\) must match",
     ),
     Mistake(
         "mask-not-bool",
-        "a mask is not a bool tensor.",
-        "Selecting, filling and `~` need True and False, not 1 and 0. Where did its dtype change?",
+        "a tensor that is not bool was used as a mask.",
+        "Selecting, filling and `~` need True and False. Which line made yours something else?",
         error=r"only supports boolean masks|expected condition to be a boolean tensor"
         r"|operator.invert\) is only implemented on integer and Boolean",
     ),
     Mistake(
         "tensor-used-as-number",
-        "you used a tensor of several values where Python needs one.",
-        "`if`, `range` and the ends of a slice each take a single value, not one for every row.",
-        error=r"only integer tensors of a single element can be converted to an index"
-        r"|Boolean value of Tensor with more than one value is ambiguous",
+        "you used a tensor of several values where Python needs one True or False.",
+        "`if`, `while`, `and`, `or` and `not` each take a single value, not one for every row.",
+        error=r"Boolean value of Tensor with more than one value is ambiguous",
+    ),
+    Mistake(
+        "tensor-used-as-number",
+        "you used a tensor where Python needs one whole number.",
+        "`range` and the ends of a slice each take a single integer, not one for every row.",
+        error=r"only integer tensors of a single element can be converted to an index",
+        site=r"^range\(|[\[ ]<Tensor>( [-+] \d+)? ?:|: ?<Tensor>( [-+] \d+)?[],]",
     ),
 )

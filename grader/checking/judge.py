@@ -97,9 +97,13 @@ def _other_fault(
             if difference(gradients, got.gradients.get(name)):
                 return general.WRONG_GRADIENT, (listing("wrong gradient for", name),)
     if exercise.no_loop:
-        few, many = (got.operations for _, got in pairs[-2:])
-        # Half an operation a row, so that a branch taken on one case only is not called a loop.
-        if many - few >= (MANY_ROWS.batch - FEW_ROWS.batch) / 2:
-            counts = f"{few} for {FEW_ROWS.batch} rows, {many} for {MANY_ROWS.batch} rows"
-            return general.LOOPS_OVER_BATCH, (listing("tensor operations", counts),)
+        few, many = (got for _, got in pairs[-2:])
+        for label, fewer, more in (
+            ("tensor operations", few.operations, many.operations),
+            ("lines of Python run", few.python_lines, many.python_lines if few.python_lines else 0),
+        ):
+            # Half a step a row, so that a branch taken on one case only is not called a loop.
+            if more - fewer >= (MANY_ROWS.batch - FEW_ROWS.batch) / 2:
+                counts = f"{fewer} for {FEW_ROWS.batch} rows, {more} for {MANY_ROWS.batch} rows"
+                return general.LOOPS_OVER_BATCH, (listing(label, counts),)
     return None

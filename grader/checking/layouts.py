@@ -87,6 +87,13 @@ def random_layout(rng: random.Random, directions: int) -> Layout:
     )
 
 
+def long_layout(rng: random.Random) -> Layout:
+    """Past any size that is typed in as "large enough", and past what a byte can count."""
+    longest = rng.randint(300, 320)
+    return Layout((rng.randint(2, 9), longest), longest + 1, hidden=3, classes=5, pad_id=4)
+
+
+ONE_TOKEN = Layout((1,), width=3, hidden=2, classes=4, pad_id=1, embedding=4)
 # The same lengths in a small and a large batch: only a loop over rows does more for the second.
 FEW_ROWS = Layout((3, 1, 4, 2), width=5, hidden=3, classes=6, pad_id=5, directions=2)
 MANY_ROWS = Layout((3, 1, 4, 2) * 3, width=5, hidden=3, classes=6, pad_id=5, directions=2)

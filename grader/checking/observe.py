@@ -3,32 +3,25 @@
 import copy
 import dis
 import inspect
-import sysconfig
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
 from types import CodeType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
-from torch.overrides import TorchFunctionMode
 
-from grader.checking.cases import cases_of
+from grader.checking.cases import Role, cases_of, roles_of
+from grader.checking.errors import site_of
 from grader.checking.exercise import Answer, Exercise, Inputs, Unusable
 from grader.checking.isolation import Printout, isolated, reseed
+from grader.checking.loops import OperationCounter
 from grader.checking.plain import from_json, tensors_in, to_json, to_plain
 from grader.checking.quiz import Quiz
-
-_LIBRARY_FOLDERS = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
-    str(Path(torch.__file__).parent),
-    str(Path(__file__).parents[1]),
-)
+from grader.tracing.meter import Meter
 
 
 @dataclass
@@ -38,12 +31,14 @@ class Outcome:
     result: Any = None
     error: str = ""  # "Type: message"
     line: str = ""  # the student's own line, if it raised there
+    site: str = ""  # the expression there, with kinds for its variables
     stub: bool = False
     changed: list[str] = field(default_factory=list)
     tracked: list[bool] = field(default_factory=list)  # for each float result: has it a gradient?
     gradients: dict[str, Any] = field(default_factory=dict)
     backward_error: str = ""
     operations: int = 0
+    python_lines: int = 0  # counted only if data left torch
 
 
 @dataclass
@@ -82,30 +77,43 @@ def run_case(
     exercise: Exercise, answer: Answer, seed: int, number: int, *, gradients: bool
 ) -> Outcome:
     """One call of the answer, on its own copy of the inputs. For use inside `isolated`."""
-    cases = cases_of(exercise, seed)
-    leaves: dict[str, list[Tensor]] = {name: [] for name in cases[number]}
-    inputs = {
-        name: _fresh(value, leaves[name] if exercise.gradients else None)
-        for name, value in cases[number].items()
-    }
-    counter = _OperationCounter()
-    counting = exercise.no_loop and number >= len(cases) - 2
-    printout = Printout()
-    reseed(exercise.id, seed, number, "call")
+    case, role = cases_of(exercise, seed)[number], roles_of(exercise)[number]
+    tracks = exercise.gradients and role is not Role.LONG
+    leaves: dict[str, list[Tensor]] = {name: [] for name in case}
+    inputs = {name: _fresh(value, leaves[name] if tracks else None) for name, value in case.items()}
+    counter = OperationCounter(inputs, role.rows) if role.rows else None
     try:
-        with torch.enable_grad(), redirect_stdout(printout), counter if counting else nullcontext():
-            result = answer(**inputs) if exercise.script else exercise.probe(answer, **inputs)
-        if exercise.script:
-            return Outcome([line.strip() for line in printout.getvalue().splitlines()])
-        outcome = Outcome(to_plain(result), operations=counter.count)
-        outcome.changed = _changed(exercise, cases[number], inputs)
-        if gradients:
+        with counter or nullcontext():
+            result = call(exercise, answer, inputs, seed, number)
+        outcome = Outcome(to_plain(result), operations=counter.count if counter else 0)
+        if counter and counter.exported:
+            with Meter() as meter:
+                call(exercise, answer, fresh_inputs(case), seed, number)
+            outcome.python_lines = meter.lines
+        if not exercise.script:
+            outcome.changed = _changed(exercise, case, inputs)
+        if gradients and tracks:
             _record_gradients(outcome, result, leaves)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         return _raised(error)
     return outcome
+
+
+def call(exercise: Exercise, answer: Answer, inputs: Inputs, seed: int, number: int) -> Any:
+    """What the answer gives for these inputs. For a script, that is the lines that it prints."""
+    printout = Printout()
+    reseed(exercise.id, seed, number, "call")
+    with torch.enable_grad(), redirect_stdout(printout):
+        if not exercise.script:
+            return exercise.probe(answer, **inputs)
+        answer(**inputs)
+    return [line.strip() for line in printout.getvalue().splitlines()]
+
+
+def fresh_inputs(case: Inputs) -> Inputs:
+    return {name: _fresh(value, None) for name, value in case.items()}
 
 
 def _fresh(value: Any, leaves: list[Tensor] | None) -> Any:
@@ -171,28 +179,11 @@ def _uneven_weights(count: int, place: int) -> Tensor:
 
 
 def _raised(error: BaseException) -> Outcome:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
-    line = (own[-1].line or "") if own else ""
+    site = site_of(error)
     # torch raises NotImplementedError too, for an operation on the wrong dtype.
-    stub = type(error) is NotImplementedError and (not error.args or line.startswith("raise"))
+    stub = type(error) is NotImplementedError and (not error.args or site.line.startswith("raise"))
     kind = "" if isinstance(error, Unusable) else f"{type(error).__name__}: "
-    return Outcome(error=f"{kind}{error}"[:600], line=line, stub=stub)
-
-
-class _OperationCounter(TorchFunctionMode):
-    """Counts operations that take or give float tensors. Work on lengths alone is free."""
-
-    count = 0
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        # Reading a shape or a device is no work on the data.
-        if func is Tensor.__setitem__ or any(True for _ in tensors_in(result)):
-            self.count += any(t.is_floating_point() for t in tensors_in((args, kwargs, result)))
-        return result
+    return Outcome(error=f"{kind}{error}"[:600], line=site.line, site=site.typed, stub=stub)
 
 
 def _notebook_names(answer: Answer) -> list[str]:

@@ -7,14 +7,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
 from string import ascii_lowercase
+from textwrap import shorten
 from typing import Any
+
+import torch
+from torch import nn
 
 from grader.checking.verdict import Status, Verdict
 
 
 class Unreadable(ValueError):
     """An answer that is not in the form that its question asks for."""
+
+
+class NoSuchName(ValueError):
+    """A dotted name that is not in the module that it starts with."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,17 +109,41 @@ class Choice(Quiz):
         return True, f"{letter} is right.", "\n".join([chosen.why, "", *others])
 
 
-def _normal(given: Any) -> Any:
+# How the lessons and PyTorch's own manual write these modules.
+_MODULES = {"torch": torch, "nn": nn, "F": nn.functional, "utils": nn.utils, "rnn": nn.utils.rnn}
+
+
+def _last_name(dotted: str) -> str:
+    """`torch.nn.utils.rnn.pad_sequence` is `pad_sequence`. `F.pad_sequence` is nothing."""
+    first, *rest = dotted.split(".")
+    if first in _MODULES:
+        try:
+            reduce(getattr, rest, _MODULES[first])
+        except AttributeError:
+            raise NoSuchName(f"PyTorch has no `{dotted}`.") from None
+    return rest[-1] if rest else first
+
+
+def _normal(given: Any, unit: str = "") -> Fraction | str:
     """One form for the many ways of typing a name, a number or a shape."""
-    text = re.sub(r"\s+", " ", str(given)).strip(" `'\"").casefold()
-    if re.fullmatch(r"-?[\d.]{1,20}( ?/ ?\d{1,20})?", text):
+    text = re.sub(r"\s+", " ", str(given)).strip(" `'\"").removesuffix(".").removesuffix("()")
+    if re.fullmatch(r"\.?[A-Za-z_][\w.]*", text):
+        return _last_name(text).casefold()
+    text = re.sub(rf"(?<=\d) ?({unit})$", "", text.casefold())
+    if number := re.fullmatch(r"([-+]?[\d.]{1,20}(?: ?/ ?\d{1,20})?) ?(%?)", text):
         with suppress(ValueError, ZeroDivisionError):
-            return Fraction(text.replace(" ", ""))
-    text = text.removesuffix(".").removesuffix("()").removeprefix("torch.size")
-    if re.fullmatch(r"[a-z_.][\w.]*", text):
-        return text.rpartition(".")[2]  # torch.nn.utils.rnn.pad_sequence is pad_sequence
+            return Fraction(number[1].replace(" ", "")) / (100 if number[2] else 1)
+    text = re.sub(r"^(torch\.)?(size|tensor)", "", text)
     listed = re.sub(r"(?<=\d) ?[x× ] ?(?=\d)", ",", text.strip("()[] "))
     return listed.replace(" ", "").rstrip(",").replace("(", "[").replace(")", "]")
+
+
+def _as_read(normal: Fraction | str) -> str:
+    if isinstance(normal, Fraction):
+        return f"the number {float(normal):g}"
+    if re.fullmatch(r"-?\d+(,-?\d+)+", normal):
+        return f"the {normal.count(',') + 1} numbers {normal.replace(',', ', ')}"
+    return f"`{shorten(normal.replace('`', ''), 60, placeholder='...')}`"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -118,6 +151,8 @@ class Blank(Quiz):
     accepted: tuple[str, ...]
     why: str
     wrong: Mapping[str, str] = field(default_factory=dict)  # a likely answer, and why not
+    unit: str = ""  # a regular expression for the words that may follow a number
+    method: str = ""  # how to work it out, for an answer that `wrong` does not foresee
 
     def statement(self) -> str:
         return self.question
@@ -129,11 +164,15 @@ class Blank(Quiz):
         return f'{self.id} = "{self.accepted[0]}"'
 
     def mark(self, given: Any) -> tuple[bool, str, str]:
-        typed = _normal(given)
-        if typed in map(_normal, self.accepted):
+        try:
+            typed = _normal(given, self.unit)
+        except NoSuchName as problem:
+            return False, "that does not fill the blank.", str(problem)
+        if typed in (_normal(answer, self.unit) for answer in self.accepted):
             return True, f"`{self.accepted[0]}` is right.", self.why
-        reasons = {_normal(answer): why for answer, why in self.wrong.items()}
-        return False, "that does not fill the blank.", reasons.get(typed, "")
+        reasons = {_normal(answer, self.unit): why for answer, why in self.wrong.items()}
+        what = f"your answer was read as {_as_read(typed)}, which does not fill the blank."
+        return False, what, reasons.get(typed, self.method)
 
 
 @dataclass(frozen=True)
@@ -146,6 +185,11 @@ class Pair:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Matching(Quiz):
     pairs: tuple[Pair, ...]
+
+    def __post_init__(self) -> None:
+        for side in ("term", "meaning"):
+            if not 2 <= len({getattr(pair, side) for pair in self.pairs}) == len(self.pairs) <= 26:
+                raise ValueError(f"{self.id} needs 2 to 26 pairs, each with a {side} of its own.")
 
     @property
     def lettered(self) -> list[Pair]:
@@ -178,8 +222,8 @@ class Matching(Quiz):
             except Unreadable as problem:
                 raise Unreadable(f'Look at the entry for "{pair.term}". {problem}') from None
             if chosen != pair:
-                wrong.append(f"`{pair.term}`")
+                wrong.append(f'`{pair.term}` is not "{chosen.meaning}" Think of this: {pair.why}')
         if wrong:
             count = f"{len(self.pairs) - len(wrong)} of {len(self.pairs)} match."
-            return False, count, f"Look again at {', '.join(wrong)}."
+            return False, count, "\n".join(wrong)
         return True, "all match.", "\n".join(f"`{p.term}`: {p.why}" for p in self.pairs)
