@@ -12,7 +12,7 @@ from grader.checking.exercise import Exercise
 from grader.checking.judge import judge
 from grader.checking.observe import observe
 from grader.checking.scripts import ScriptAnswer
-from grader.checking.verdict import CheckFailed, Status
+from grader.checking.verdict import CheckFailed, Status, Verdict
 from grader.errors import UserError
 from grader.exercises import Task, find_task
 from grader.notebook_hooks import running_shell, script_source
@@ -51,9 +51,12 @@ def as_answer(task: Task, answer: Any) -> Any:
 def check(exercise_id: str, answer: Any = None) -> None:
     """Show a pass, or raise CheckFailed, whose `.mistake` is the mistake's id if it has one."""
     task = find_task(exercise_id, Path.cwd())
-    record = observe(task, as_answer(task, answer), PUBLIC_SEED)
+    answer = as_answer(task, answer)
+    record = observe(task, answer, PUBLIC_SEED)
     hold_back = _holding_back and os.environ.get("NBGRADER_EXECUTION") != "autograde"
     verdict = judge(task, record, PUBLIC_SEED, hold_back=hold_back)
+    if isinstance(task, Exercise) and verdict.case is not None:
+        verdict = _explained(task, answer, verdict)
     message = verdict_card(verdict)
     (_passed.add if verdict.passed else _passed.discard)(task.id)
     if verdict.status in (Status.PASSED, Status.HELD_BACK):
@@ -65,6 +68,14 @@ def check(exercise_id: str, answer: Any = None) -> None:
         show(message)
         summary = f"{task.id} has not passed yet."
     raise CheckFailed(message.text, verdict, summary)
+
+
+def _explained(exercise: Exercise, answer: Any, verdict: Verdict) -> Verdict:
+    # Only a failure pays for these imports.
+    from grader.explaining.failure import explain, failure_in
+    from grader.explaining.view import explained
+
+    return explained(verdict, explain(exercise, answer, failure_in(exercise, verdict, PUBLIC_SEED)))
 
 
 def hint(exercise_id: str) -> None:

@@ -201,7 +201,9 @@ def _changes_of_call(source, node, names):
         owner = source.of(node.func.value)
         if not re.fullmatch(r"(torch|nn|F|math|random|self)(\.\w+)*|super\(\)", owner):
             dot = source.data.rindex(b".", 0, source.end(node.func))
-            yield "dropped call", dot, source.end(node), ""
+            given = [*node.args, *(keyword.value for keyword in node.keywords)]
+            is_short = len(given) <= 2 and all(re.fullmatch(r"-?\d", source.of(g)) for g in given)
+            yield "dropped call" if is_short else "missing step", dot, source.end(node), ""
     if len(node.args) > 1:
         one, other = node.args[:2]
         gap = source.text(source.end(one), source.start(other))

@@ -27,8 +27,17 @@ def listing(label: str, text: str) -> Picture:
     return Picture(lambda: html, f"{label:<10}{lines}".rstrip())
 
 
+def folded(label: str, picture: Picture, *, in_text: bool = True) -> Picture:
+    """Hidden in HTML until it is clicked."""
+    summary = f'<summary style="cursor:pointer;display:list-item">{escape(label)}</summary>'
+    return Picture(
+        lambda: f'<details style="margin-top:4px">{summary}{picture.draw()}</details>',
+        picture.text if in_text else "",
+    )
+
+
 def card(heading: str, *parts: str | Picture, edge: str = _QUIET_EDGE) -> Picture:
-    shown = [part for part in parts if str(part)]
+    shown = [part for part in parts if part]
 
     def draw() -> str:
         body = "".join(
@@ -44,16 +53,29 @@ def card(heading: str, *parts: str | Picture, edge: str = _QUIET_EDGE) -> Pictur
         )
 
     texts = (textwrap.indent(p.text, "  ") if isinstance(p, Picture) else p for p in shown)
-    return Picture(draw, "\n\n".join([heading, *texts]))
+    return Picture(draw, "\n\n".join(filter(None, [heading, *texts])))
+
+
+def _is_short(picture: Picture) -> bool:
+    return "\n" not in picture.text and len(picture.text) < 70
 
 
 def verdict_card(verdict: Verdict) -> Picture:
     stuck = verdict.has_hints and verdict.status in (Status.WRONG, Status.NOT_ATTEMPTED)
+    given = verdict.given
+    below: Picture | str = ""
+    if verdict.code:  # the code takes the place of all but the inputs of one short line
+        given = tuple(picture for picture in verdict.given if _is_short(picture))
+        others = [picture for picture in verdict.given if not _is_short(picture)]
+        label = "The rest of the input" if given else "The input"
+        below = folded(label, side_by_side(*others)) if others else ""
+    rows = [side_by_side(*pictures) for pictures in (given, verdict.results) if pictures]
     return card(
         verdict.heading,
-        side_by_side(*verdict.given),
-        side_by_side(*verdict.results),
+        *verdict.code,
+        *(rows[::-1] if verdict.code and verdict.raised_at else rows),
         verdict.why,
+        below,
         f'Stuck? Run `grader.hint("{verdict.exercise}")` in a new cell.' if stuck else "",
         edge=_EDGES.get(verdict.status, _QUIET_EDGE),
     )

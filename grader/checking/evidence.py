@@ -11,6 +11,7 @@ from grader.checking.exercise import Exercise, Inputs
 from grader.checking.plain import Foreign, to_plain
 from grader.pictures import Picture, grid
 from grader.pictures.grids import number_text
+from grader.tracing.batches import real_slots
 
 MOST_DRAWN = 160
 MOST_CHARACTERS = 500
@@ -18,23 +19,29 @@ MOST_CHARACTERS = 500
 
 def input_pictures(exercise: Exercise, inputs: Inputs) -> tuple[Picture, ...]:
     return tuple(
-        listing(name, repr(value)[:MOST_CHARACTERS])
+        listing(name, _module_text(value))
         if isinstance(value, nn.Module)
-        else _picture(name, to_plain(value), exercise.axes.get(name, ""), inputs)
+        else _picture(exercise, inputs, name, name, to_plain(value))
         for name, value in inputs.items()
     )
+
+
+def _module_text(module: nn.Module) -> str:
+    """One line: a model of many layers is given by their names."""
+    if "\n" not in repr(module):
+        return repr(module)
+    return f"{type(module).__name__}: {', '.join(name for name, _ in module.named_children())}"
 
 
 def result_pictures(exercise: Exercise, inputs: Inputs, found: Difference) -> tuple[Picture, ...]:
     if exercise.script:
         printed = "\n".join(map(str, found.actual or ()))[:MOST_CHARACTERS] or "(nothing)"
         return listing("expected", "\n".join(found.expected)), listing("yours", printed)
-    axes = exercise.axes.get(f"result{found.path}", "")
-    wrong = _wrong_values(found)
-    same_axes = found.kind in ("values", "dtype")
+    key, wrong = f"result{found.path}", _wrong_values(found)
+    own_key = key if found.kind in ("values", "dtype") else ""
     return (
-        _picture(f"expected{found.path}", found.expected, axes, inputs, wrong),
-        _picture(f"yours{found.path}", found.actual, axes if same_axes else "", inputs, wrong),
+        _picture(exercise, inputs, key, f"expected{found.path}", found.expected, wrong),
+        _picture(exercise, inputs, own_key, f"yours{found.path}", found.actual, wrong),
     )
 
 
@@ -46,19 +53,25 @@ def what_differs(exercise: Exercise, inputs: Inputs, found: Difference) -> str:
     if found.kind != "values":
         return f"{subject} is {describe(found.actual)}, not {describe(found.expected)}."
     if isinstance(found.actual, np.ndarray | float) and np.isnan(found.actual).any():
-        return f"{subject} holds NaN, which comes from 0 / 0, 0 * inf or inf - inf."
+        return f"{subject} holds NaN, as 0 / 0, 0 * inf and inf - inf do."
     wrong = _wrong_values(found)
     if wrong is None or not exercise.axes.get(f"result{found.path}", "").startswith("B"):
         return f"{subject} is not the expected one."
     rows = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist()
-    if len(rows) == len(wrong):
-        return f"every row of {subject} differs."
-    if len(rows) == 1:
-        return f"row {rows[0]} of {subject} differs."
-    lengths = _lengths(inputs) or []
+    named = f"{rows_named(rows, len(wrong))} of {subject}"
+    if len(rows) in (1, len(wrong)):
+        return f"{named} differs."
+    reals = real_slots(inputs, exercise.input_axes).values()
+    lengths = next((real.sum(1).tolist() for real in reals), [])
     padded = [row for row, length in enumerate(lengths) if length < max(lengths)]
-    named = f"rows {', '.join(map(str, rows[:-1]))} and {rows[-1]} of {subject}"
     return f"{named}{', the shorter sequences,' if rows == padded else ''} differ."
+
+
+def rows_named(rows: list[int], count: int) -> str:
+    if len(rows) == count > 1:
+        return "every row"
+    *others, last = rows
+    return f"rows {', '.join(map(str, others))} and {last}" if others else f"row {last}"
 
 
 def _wrong_values(found: Difference) -> np.ndarray | None:
@@ -67,42 +80,45 @@ def _wrong_values(found: Difference) -> np.ndarray | None:
     return None
 
 
-def _lengths(inputs: Inputs, name: str = "lengths") -> list[int] | None:
-    lengths = to_plain(inputs.get(name))
-    return lengths.tolist() if isinstance(lengths, np.ndarray) else lengths
-
-
 def _picture(
-    label: str, plain: Any, axes: str, inputs: Inputs, wrong: np.ndarray | None = None
+    exercise: Exercise, inputs: Inputs, key: str, label: str, plain: Any, wrong: Any = None
 ) -> Picture:
-    digits = 2 if wrong is None else 3
-    drawable = (
-        isinstance(plain, np.ndarray) and 0 < plain.ndim <= 3 and 0 < plain.size <= MOST_DRAWN
-    )
-    if not drawable or (plain.ndim == 1 and wrong is None):
+    axes, reals = exercise.input_axes.get(key, []), real_slots(inputs, exercise.input_axes)
+    real = next((to_plain(reals[name]) for name in axes[:2] if name in reals), None)
+    if real is None and "pad_id" in inputs and is_drawable(plain) and plain.dtype.kind == "i":
+        real = plain != inputs["pad_id"] if axes in (["B", "T"], ["B", "S"]) else None
+    return tensor_picture(label, plain, axes, real, wrong)
+
+
+def is_drawable(plain: Any) -> bool:
+    return isinstance(plain, np.ndarray) and 0 < plain.ndim <= 3 and 0 < plain.size <= MOST_DRAWN
+
+
+def tensor_picture(
+    label: str, plain: Any, axes: list[str], real: Any, marked: Any, note: str = ""
+) -> Picture:
+    """`real` is `(B, T)`, whichever way round those two lie. `marked` has the values' shape."""
+    if not is_drawable(plain) or (plain.ndim == 1 and marked is None):
         return listing(label, _as_text(plain)[:MOST_CHARACTERS])
-    names = axes.split() if len(axes.split()) == plain.ndim else ["axis 0", "axis 1", "axis 2"]
+    known = axes if len(axes) == plain.ndim else [""] * plain.ndim
+    names = [name or f"axis {axis}" for axis, name in enumerate(known)]
     batch_axis = names.index("B") if "B" in names[:2] else None
-    lengths = padding = None
-    if set(names[:2]) == {"B", "S"}:
-        lengths = _lengths(inputs, "source_lengths") or _lengths(inputs)
-    elif set(names[:2]) == {"B", "T"}:
-        lengths = _lengths(inputs)
-        if lengths is None and "pad_id" in inputs and plain.dtype.kind == "i" and plain.ndim == 2:
-            padding = plain == inputs["pad_id"]
-    marked = []
-    if wrong is not None:
-        cells = wrong.any(axis=2) if wrong.ndim == 3 else np.atleast_2d(wrong)
-        marked = [(row, column) for row, column in np.argwhere(cells).tolist()]
+    padding = None
+    if real is not None and batch_axis is not None:
+        padding = ~real.T if batch_axis else ~real
+        padding = padding if padding.shape == plain.shape[:2] else None
+    cells = (
+        [] if marked is None else np.atleast_2d(marked.any(axis=2) if marked.ndim == 3 else marked)
+    )
     return grid(
         plain,
         title=label,
         axes=names,
         sequence_axis=batch_axis,
-        lengths=lengths,
         padding=padding,
-        marked=marked,
-        digits=digits,
+        marked=[(row, column) for row, column in np.argwhere(cells).tolist()],
+        digits=2 if marked is None else 3,
+        note=note,
     )
 
 

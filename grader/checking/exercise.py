@@ -57,3 +57,7 @@ class Exercise:
     may_change: tuple[str, ...] = ()
     script: bool = False
     extremes: bool = False
+
+    @property
+    def input_axes(self) -> dict[str, list[str]]:
+        return {name: names.split() for name, names in self.axes.items()}

@@ -1,8 +1,10 @@
 """Turns a record into a verdict. It never runs the student's code, so it can run anywhere."""
 
+from typing import Any
+
 from grader.checking import general_mistakes as general
 from grader.checking.cards import listing
-from grader.checking.cases import cases_of
+from grader.checking.cases import Role, cases_of, roles_of
 from grader.checking.compare import describe, difference
 from grader.checking.diagnose import diagnose, known_outcome, result_difference
 from grader.checking.evidence import input_pictures, result_pictures, what_differs
@@ -13,6 +15,8 @@ from grader.checking.observe import Outcome, Record
 from grader.checking.quiz import Quiz
 from grader.checking.verdict import Status, Verdict
 from grader.pictures import Picture
+
+Fault = tuple[Mistake, tuple[Picture, ...]]
 
 
 def judge(task: Exercise | Quiz, record: Record, seed: int, *, hold_back: bool = False) -> Verdict:
@@ -26,28 +30,41 @@ def judge(task: Exercise | Quiz, record: Record, seed: int, *, hold_back: bool =
         return Verdict(task.id, Status.NOT_ATTEMPTED, "not attempted yet.", why, has_hints=True)
 
     with isolated():
-        count = len(cases_of(task, seed))
-        expected = [known_outcome(task, task.reference, seed, number) for number in range(count)]
-        pairs = list(zip(expected, record.outcomes, strict=True))
-        for number, (want, got) in enumerate(pairs):
+        expected = expected_outcomes(task, seed)
+        pairs = list(enumerate(zip(expected, record.outcomes, strict=True)))
+        for number, (want, got) in pairs:
             if got.error or result_difference(task, want, got):
                 return _wrong_result(task, record, seed, number)
-    if fault := _other_fault(task, pairs):
-        mistake, seen = fault
-        return _wrong(task, mistake.what, mistake.why, mistake, results=seen)
-    return Verdict(task.id, Status.PASSED, f"right on all {count} cases.")
+    for find_fault in (_change_fault, _gradient_fault):
+        for number, (want, got) in pairs:
+            if fault := find_fault(want, got):
+                return _named(task, fault, number)
+    if fault := loop_fault(task, record.outcomes):
+        return _named(task, fault, 0)
+    return Verdict(task.id, Status.PASSED, f"right on all {len(pairs)} cases.")
 
 
-def _wrong(
-    exercise: Exercise,
-    what: str,
-    why: str,
-    mistake: Mistake | None = None,
-    given: tuple[Picture, ...] = (),
-    results: tuple[Picture, ...] = (),
-) -> Verdict:
-    name = mistake.id if mistake else None
-    return Verdict(exercise.id, Status.WRONG, what, why, name, given, results, has_hints=True)
+def expected_outcomes(exercise: Exercise, seed: int) -> list[Outcome]:
+    """For use inside `isolated`."""
+    numbers = range(len(cases_of(exercise, seed)))
+    return [known_outcome(exercise, exercise.reference, seed, number) for number in numbers]
+
+
+def is_right(exercise: Exercise, want: Outcome, got: Outcome) -> bool:
+    """On one case, in every way."""
+    has_result = not got.error and not result_difference(exercise, want, got)
+    return has_result and not _change_fault(want, got) and not _gradient_fault(want, got)
+
+
+def _wrong(exercise: Exercise, what: str, why: str, **evidence: Any) -> Verdict:
+    return Verdict(exercise.id, Status.WRONG, what, why, has_hints=True, **evidence)
+
+
+def _named(exercise: Exercise, fault: Fault, number: int) -> Verdict:
+    mistake, seen = fault
+    return _wrong(
+        exercise, mistake.what, mistake.why, mistake=mistake.id, results=seen, case=number
+    )
 
 
 def _wrong_result(exercise: Exercise, record: Record, seed: int, number: int) -> Verdict:
@@ -55,55 +72,68 @@ def _wrong_result(exercise: Exercise, record: Record, seed: int, number: int) ->
     mistake = diagnose(exercise, seed, record.outcomes, number)
     remarks = [mistake.why] if mistake else []
     results: tuple[Picture, ...]
+    raised_at, wrong_values = listing("your line", actual.line) if actual.line else None, False
     if actual.error:
-        what = (
-            "your code raised an error." if actual.line else "the check could not use your answer."
-        )
+        what = "your code raised an error." if raised_at else "the check could not use your answer."
         is_exception = actual.error.partition(": ")[0].isidentifier()  # else a probe's own words
-        results = (listing("error" if is_exception else "seen", actual.error),)
-        if actual.line:
-            results = (listing("your line", actual.line), *results)
+        error = listing("error" if is_exception else "seen", actual.error)
+        results = (raised_at, error) if raised_at else (error,)
     else:
         expected = known_outcome(exercise, exercise.reference, seed, number)
         found = result_difference(exercise, expected, actual)
         assert found is not None
-        what = what_differs(exercise, inputs, found)
+        what, wrong_values = what_differs(exercise, inputs, found), found.kind == "values"
         results = result_pictures(exercise, inputs, found)
-        if mistake and found.kind != "values" and found.actual is not None:
+        if mistake and not wrong_values and found.actual is not None:
             remarks.insert(0, f"Here {what}")
     if record.notebook_names:
         names = ", ".join(f"`{name}`" for name in record.notebook_names)
         remarks.append(f"Your function reads {names} from the notebook, not from its arguments.")
-    given = input_pictures(exercise, inputs)
-    what = mistake.what if mistake else what
-    return _wrong(exercise, what, "\n".join(remarks), mistake, given, results)
+    return _wrong(
+        exercise,
+        mistake.what if mistake else what,
+        "\n".join(remarks),
+        mistake=mistake.id if mistake else None,
+        given=input_pictures(exercise, inputs),
+        results=results,
+        case=number,
+        wrong_values=wrong_values,
+        raised_at=raised_at,
+    )
 
 
-def _other_fault(
-    exercise: Exercise, pairs: list[tuple[Outcome, Outcome]]
-) -> tuple[Mistake, tuple[Picture, ...]] | None:
-    """What can still be wrong with an answer whose results are all right."""
-    for _, got in pairs:
-        if got.changed:
-            return general.CHANGES_INPUT, (listing("changed", ", ".join(got.changed)),)
-    for want, got in pairs:
-        if not any(want.tracked):
-            continue
-        if got.backward_error:
-            return general.BREAKS_BACKWARD, (listing("error", got.backward_error[:300]),)
-        if sum(got.tracked) < sum(want.tracked):
-            return general.CUTS_GRADIENT, ()
-        for name, gradients in want.gradients.items():
-            if difference(gradients, got.gradients.get(name)):
-                return general.WRONG_GRADIENT, (listing("wrong gradient for", name),)
-    if exercise.no_loop:
-        few, many = (got for _, got in pairs[-2:])
-        for label, fewer, more in (
-            ("tensor operations", few.operations, many.operations),
-            ("lines of Python run", few.python_lines, many.python_lines if few.python_lines else 0),
-        ):
-            # Half a step a row, so that a branch taken on one case only is not called a loop.
-            if more - fewer >= (MANY_ROWS.batch - FEW_ROWS.batch) / 2:
-                counts = f"{fewer} for {FEW_ROWS.batch} rows, {more} for {MANY_ROWS.batch} rows"
-                return general.LOOPS_OVER_BATCH, (listing(label, counts),)
+# What can still be wrong with an answer whose results are all right.
+
+
+def _change_fault(want: Outcome, got: Outcome) -> Fault | None:
+    if got.changed:
+        return general.CHANGES_INPUT, (listing("changed", ", ".join(got.changed)),)
+    return None
+
+
+def _gradient_fault(want: Outcome, got: Outcome) -> Fault | None:
+    if not any(want.tracked):
+        return None
+    if got.backward_error:
+        return general.BREAKS_BACKWARD, (listing("error", got.backward_error[:300]),)
+    if sum(got.tracked) < sum(want.tracked):
+        return general.CUTS_GRADIENT, ()
+    for name, gradients in want.gradients.items():
+        if difference(gradients, got.gradients.get(name)):
+            return general.WRONG_GRADIENT, (listing("wrong gradient for", name),)
+    return None
+
+
+def loop_fault(exercise: Exercise, outcomes: list[Outcome]) -> Fault | None:
+    if not exercise.no_loop:
+        return None
+    few, many = (outcomes[roles_of(exercise).index(role)] for role in (Role.FEW, Role.MANY))
+    for label, fewer, more in (
+        ("tensor operations", few.operations, many.operations),
+        ("lines of Python run", few.python_lines, many.python_lines if few.python_lines else 0),
+    ):
+        # Half a step a row, so that a branch taken on one case only is not called a loop.
+        if more - fewer >= (MANY_ROWS.batch - FEW_ROWS.batch) / 2:
+            counts = f"{fewer} for {FEW_ROWS.batch} rows, {more} for {MANY_ROWS.batch} rows"
+            return general.LOOPS_OVER_BATCH, (listing(label, counts),)
     return None

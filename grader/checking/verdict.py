@@ -26,6 +26,11 @@ class Verdict:
     given: tuple[Picture, ...] = ()  # the smallest failing input
     results: tuple[Picture, ...] = ()  # expected and actual, or the exception
     has_hints: bool = False
+    case: int | None = None  # the number of the one that shows the fault
+    wrong_values: bool = False  # the result has the right form
+    raised_at: Picture | None = None  # that one of `results` which quotes the student's line
+    code: tuple[Picture, ...] = ()  # the student's own, with what each line made
+    line: int | None = None
 
     @property
     def passed(self) -> bool:
@@ -37,12 +42,17 @@ class Verdict:
 
 
 class CheckFailed(AssertionError):
-    """A check did not pass. `mistake` is the named mistake's id, or None."""
+    """A check did not pass.
+
+    `mistake` is the named mistake's id, and `line` the number of the line at fault, as a traceback
+    counts. Either is None if it is not known.
+    """
 
     def __init__(self, text: str, verdict: Verdict, summary: str = "") -> None:
         super().__init__(text)
         self.verdict = verdict
         self.mistake = verdict.mistake
+        self.line = verdict.line
         self.summary = summary or text
 
     def __reduce__(self) -> tuple[type[AssertionError], tuple[str]]:

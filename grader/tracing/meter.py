@@ -1,6 +1,7 @@
 """Counts the steps that Python takes, which unlike seconds are the same in every run."""
 
 import math
+import os
 import sys
 import sysconfig
 from functools import cache
@@ -12,13 +13,14 @@ import torch
 
 # Far above any value in a check, and far below what would trouble a laptop.
 LARGEST_VALUE = 5_000_000
+_LINES_BEFORE_GROWTH_IS_WATCHED = 24
 
-_LIBRARY_FOLDERS = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
-    str(Path(torch.__file__).parent),
-    str(Path(__file__).parents[1]),
-    "<frozen ",
+_LIBRARIES = (
+    *map(sysconfig.get_path, ("stdlib", "purelib")),
+    Path(torch.__file__).parents[1],
+    Path(__file__).parents[1],
 )
+_LIBRARY_FOLDERS = ("<frozen ", *(f"{folder}{os.sep}" for folder in _LIBRARIES))
 
 
 @cache
@@ -37,6 +39,7 @@ class Meter:
     def __init__(self, most_steps: float = math.inf) -> None:
         self.most_steps = most_steps
         self.lines = self.steps = 0
+        self.has_stopped = False
 
     def __enter__(self) -> Self:
         self._debugger = sys.gettrace()
@@ -49,15 +52,20 @@ class Meter:
     def _call(self, frame: FrameType, event: str, argument: Any) -> Any:
         self.steps += 1
         if self.steps > self.most_steps:
-            raise Runaway
+            self._stop()
         return self._line if is_own(frame.f_code.co_filename) else None
 
     def _line(self, frame: FrameType, event: str, argument: Any) -> Any:
         self.lines += event == "line"
         self.steps += 1
-        if self.steps > self.most_steps or (self.most_steps < math.inf and _has_grown(frame)):
-            raise Runaway
+        watched = self.most_steps < math.inf and self.lines > _LINES_BEFORE_GROWTH_IS_WATCHED
+        if self.steps > self.most_steps or (watched and _has_grown(frame)):
+            self._stop()
         return self._line
+
+    def _stop(self) -> None:
+        self.has_stopped = True
+        raise Runaway
 
 
 def _has_grown(frame: FrameType) -> bool:
