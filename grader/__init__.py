@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from grader.auditing import audit
     from grader.checking.verdict import CheckFailed
-    from grader.session import check, hint, hold_back, ready, solution
+    from grader.session import check, hint, hold_back, ready, solution, trace
 
-__all__ = ["CheckFailed", "audit", "check", "hint", "hold_back", "ready", "solution"]
+__all__ = ["CheckFailed", "audit", "check", "hint", "hold_back", "ready", "solution", "trace"]
 
 # Loaded on first use, so that the command line starts without torch.
 _HOMES = {"audit": "grader.auditing", "CheckFailed": "grader.checking.verdict"}

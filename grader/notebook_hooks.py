@@ -3,11 +3,12 @@
 import re
 import sys
 from collections import deque
+from collections.abc import Container
 from types import TracebackType
 from typing import Any
 
 _recent_cells: deque[tuple[str | None, str]] = deque(maxlen=1000)
-_GRADER_CALL = re.compile(r"\b(check|hint|solution)\(")
+_GRADER_CALL = re.compile(r"\b(check|hint|solution|trace)\(")
 
 
 def running_shell() -> Any:
@@ -31,12 +32,13 @@ def _remember(info: Any) -> None:
     _recent_cells.append((getattr(info, "cell_id", None), info.raw_cell))  # Colab has no ids
 
 
-def script_source(exercise_id: str) -> str | None:
-    """The answer cell as it last ran. If its first line was deleted, the last cell that prints."""
+def script_source(exercise_id: str, given: Container[str]) -> str | None:
+    """The answer cell as it last ran. If its first line is gone, the student's last to print."""
     marker = script_marker(exercise_id)
     places = {place for place, source in _recent_cells if place and marker in source}
     marked = [source for place, source in _recent_cells if place in places or marker in source]
-    printing = [s for _, s in _recent_cells if "print" in s and not _GRADER_CALL.search(s)]
+    own = (source for _, source in _recent_cells if source.strip() not in given)
+    printing = [source for source in own if "print" in source and not _GRADER_CALL.search(source)]
     return next(map(without_cell_magic, reversed(marked or printing)), None)
 
 

@@ -155,13 +155,26 @@ def replace_generated(path: Path, notebook: Notebook, keep_in: Path) -> Path | N
     return kept
 
 
+def _lesson_with(exercise_id: str) -> list[Cell]:
+    """The cells of the course's solution that holds this exercise, if one does."""
+    notebooks = (read_notebook(notebook_in(SOLUTIONS, name)) for name in lessons_in(SOLUTIONS))
+    lessons = (notebook["cells"] for notebook in notebooks)
+    wanted = f"{exercise_id}-answer"
+    return next((cells for cells in lessons if any(c.get("id") == wanted for c in cells)), [])
+
+
+@cache
+def demonstrations(exercise_id: str) -> frozenset[str]:
+    """The cells that come with the exercise's lesson, and so are nobody's answer."""
+    return frozenset(c["source"].strip() for c in _lesson_with(exercise_id) if not is_answer(c))
+
+
 @cache
 def course_answer(exercise_id: str) -> str | None:
     """The published solution. An instructor's own exercise has none."""
-    for lesson in lessons_in(SOLUTIONS):
-        for cell in read_notebook(notebook_in(SOLUTIONS, lesson))["cells"]:
-            if cell.get("id") == f"{exercise_id}-answer":
-                # A quiz's cell starts with the empty answer that students get.
-                start = cell["source"].find("### BEGIN") if "quiz" in tags(cell) else 0
-                return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"][start:]).rstrip()
+    for cell in _lesson_with(exercise_id):
+        if cell.get("id") == f"{exercise_id}-answer":
+            # A quiz's cell starts with the empty answer that students get.
+            start = cell["source"].find("### BEGIN") if "quiz" in tags(cell) else 0
+            return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", cell["source"][start:]).rstrip()
     return None

@@ -1,14 +1,16 @@
-"""What a student calls in a notebook: check, hint, solution and ready."""
+"""What a student calls in a notebook: check, hint, solution, trace and ready."""
 
 import os
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from grader.checking.cards import card, listing, verdict_card
 from grader.checking.cases import PUBLIC_SEED
 from grader.checking.exercise import Exercise
+from grader.checking.general_mistakes import LOOPS_OVER_BATCH
 from grader.checking.judge import judge
 from grader.checking.observe import observe
 from grader.checking.scripts import ScriptAnswer
@@ -16,7 +18,7 @@ from grader.checking.verdict import CheckFailed, Status, Verdict
 from grader.errors import UserError
 from grader.exercises import Task, find_task
 from grader.notebook_hooks import running_shell, script_source
-from grader.notebooks import course_answer
+from grader.notebooks import course_answer, demonstrations
 from grader.pictures import Picture, show
 
 _passed: set[str] = set()
@@ -40,7 +42,7 @@ def as_answer(task: Task, answer: Any) -> Any:
     """A script is given as its source, or found among the cells that have run."""
     if not (isinstance(task, Exercise) and task.script) or callable(answer):
         return answer
-    source = script_source(task.id) if answer is None else answer
+    source = script_source(task.id, demonstrations(task.id)) if answer is None else answer
     if not isinstance(source, str):
         raise UserError(f"Run the cell with your script for {task.id} first, then this check.")
     if shell := running_shell():
@@ -56,7 +58,7 @@ def check(exercise_id: str, answer: Any = None) -> None:
     hold_back = _holding_back and os.environ.get("NBGRADER_EXECUTION") != "autograde"
     verdict = judge(task, record, PUBLIC_SEED, hold_back=hold_back)
     if isinstance(task, Exercise) and verdict.case is not None:
-        verdict = _explained(task, answer, verdict)
+        verdict = _explained(task, answer, verdict, verdict.case)
     message = verdict_card(verdict)
     (_passed.add if verdict.passed else _passed.discard)(task.id)
     if verdict.status in (Status.PASSED, Status.HELD_BACK):
@@ -70,12 +72,20 @@ def check(exercise_id: str, answer: Any = None) -> None:
     raise CheckFailed(message.text, verdict, summary)
 
 
-def _explained(exercise: Exercise, answer: Any, verdict: Verdict) -> Verdict:
+def _explained(exercise: Exercise, answer: Any, verdict: Verdict, case: int) -> Verdict:
     # Only a failure pays for these imports.
-    from grader.explaining.failure import explain, failure_in
+    from grader.explaining.failure import Failure, explain
     from grader.explaining.view import explained
 
-    return explained(verdict, explain(exercise, answer, failure_in(exercise, verdict, PUBLIC_SEED)))
+    failure = Failure(PUBLIC_SEED, case, is_loop=verdict.mistake == LOOPS_OVER_BATCH.id)
+    return explained(verdict, explain(exercise, answer, failure))
+
+
+def trace(function: Callable[..., Any], *inputs: Any, **options: Any) -> None:
+    """Show what each line of a function makes of these inputs, and what that depends on."""
+    from grader.explaining.trace import trace_card
+
+    _tell(trace_card(function, *inputs, **options))
 
 
 def hint(exercise_id: str) -> None:

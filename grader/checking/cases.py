@@ -18,6 +18,7 @@ from grader.checking.layouts import (
 from grader.tracing.batches import sizes_of
 
 PUBLIC_SEED = 0
+_Source = Layout | Callable[[], Inputs]
 
 
 class Role(Enum):
@@ -33,7 +34,7 @@ class Role(Enum):
 
 
 @lru_cache(maxsize=256)
-def _plan(exercise: Exercise, seed: int) -> list[tuple[Role, Layout | Callable[[], Inputs]]]:
+def _plan(exercise: Exercise, seed: int) -> list[tuple[Role, _Source]]:
     rng = random.Random(f"{exercise.id} {seed}")
     if exercise.extremes:
         larger = [(Role.ORDINARY, ONE_TOKEN), (Role.DRAWN, random_layout(rng, 2))]
@@ -42,10 +43,8 @@ def _plan(exercise: Exercise, seed: int) -> list[tuple[Role, Layout | Callable[[
         larger = [(Role.DRAWN, random_layout(rng, directions)) for directions in (1, 2)]
     if exercise.no_loop:
         larger += [(Role.FEW, FEW_ROWS), (Role.MANY, MANY_ROWS)]
-    return [
-        *((Role.ORDINARY, made) for made in (*exercise.layouts, *exercise.extra_cases)),
-        *larger,
-    ]
+    smaller: list[_Source] = [*exercise.layouts, *exercise.extra_cases]
+    return [*((Role.ORDINARY, source) for source in smaller), *larger]
 
 
 @lru_cache(maxsize=256)

@@ -53,7 +53,11 @@ def _typed(expression: str, frame: FrameType) -> str:
 
 def _kind(value: Any) -> str:
     if isinstance(value, list):
-        lengths = {len(row) for row in value if isinstance(row, list) or getattr(row, "ndim", 0)}
+        lengths = {len(row) for row in value if isinstance(row, list) or _has_axes(row)}
         return "ragged list" if len(lengths) > 1 else "list"
     kinds = (Tensor, PackedSequence, tuple, dict, bool, int, float, str)
     return next((kind.__name__ for kind in kinds if isinstance(value, kind)), "")
+
+
+def _has_axes(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.ndim > 0

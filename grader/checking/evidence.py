@@ -107,7 +107,7 @@ def tensor_picture(
     if real is not None and batch_axis is not None:
         padding = ~real.T if batch_axis else ~real
         padding = padding if padding.shape == plain.shape[:2] else None
-    cells = (
+    cells: Any = (
         [] if marked is None else np.atleast_2d(marked.any(axis=2) if marked.ndim == 3 else marked)
     )
     return grid(

@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 
-import numpy as np
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.utils.rnn import PackedSequence
+
+from grader.tracing.randomness import random_state_kept
 
 PRINT_LIMIT = 1_000_000
 
@@ -35,9 +36,7 @@ def _check_packed_input(layer: nn.Module, arguments: tuple[object, ...]) -> None
 def isolated() -> Iterator[None]:
     """Run under fixed torch settings and in silence, then put back what was there."""
     with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        stack.enter_context(random_state_kept())
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         attention = torch.backends.mha

@@ -25,6 +25,11 @@ class Layout:
     def batch(self) -> int:
         return len(self.lengths)
 
+    @property
+    def is_long(self) -> bool:
+        """For a case that must shrink its other sizes to stay quick."""
+        return self.width > 256
+
     def length_tensor(self) -> Tensor:
         return torch.tensor(self.lengths)
 

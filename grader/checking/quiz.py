@@ -129,11 +129,11 @@ def _normal(given: Any, unit: str = "") -> Fraction | str:
     text = re.sub(r"\s+", " ", str(given)).strip(" `'\"").removesuffix(".").removesuffix("()")
     if re.fullmatch(r"\.?[A-Za-z_][\w.]*", text):
         return _last_name(text).casefold()
-    text = re.sub(rf"(?<=\d) ?({unit})$", "", text.casefold())
+    text = re.sub(rf"(?<=[\d%]) ?({unit})$", "", text.casefold())
+    text = re.sub(r"^(?:torch\.)?(?:size|tensor)\((.*)\)$", r"\1", text)
     if number := re.fullmatch(r"([-+]?[\d.]{1,20}(?: ?/ ?\d{1,20})?) ?(%?)", text):
         with suppress(ValueError, ZeroDivisionError):
             return Fraction(number[1].replace(" ", "")) / (100 if number[2] else 1)
-    text = re.sub(r"^(torch\.)?(size|tensor)", "", text)
     listed = re.sub(r"(?<=\d) ?[x× ] ?(?=\d)", ",", text.strip("()[] "))
     return listed.replace(" ", "").rstrip(",").replace("(", "[").replace(")", "]")
 

@@ -4,6 +4,7 @@ import ast
 import re
 from typing import Any
 
+from grader.explaining.edits import Edit
 from grader.explaining.quoting import Pointer, operand_nodes, origin_of, raised_at
 from grader.explaining.study import Study
 from grader.tracing.recording import Place, Recording
@@ -33,6 +34,15 @@ def cause_of_error(study: Study) -> tuple[list[Pointer], str]:
     if _uses_only_inputs(study, unit, node):
         return [pointer_to(study, node)], "The error is raised here, and no other line leads to it."
     return [], ""
+
+
+def followed_back(study: Study, cures: list[Edit]) -> list[Edit]:
+    """If one step cures an error where a value is made or where it is used, blame the first."""
+    offending = {origin_of(study, node) for node in operand_nodes(study)}
+    lines = ((edit, study.units[edit.unit].line_at(edit.span.start)) for edit in cures)
+    making = [edit for edit, line in lines if Place(edit.unit, line) in offending]
+    is_same_step = len({edit.step for edit in cures}) == 1 and cures[0].step
+    return making if len(making) == 1 and is_same_step else cures
 
 
 def _is_refused(study: Study, kind: Kind) -> bool:

@@ -23,9 +23,10 @@ class Odds(IntEnum):
     """How likely it is that the slip lies where an edit of this sort cures it."""
 
     TELLING = 0  # it puts to use something that was made and then forgotten
-    COMMON = 1
-    UNCOMMON = 2
-    RARE = 3
+    COMMON = 1  # one token is wrong
+    LEFT_OUT = 2  # a step that is often forgotten. Adding one can also undo a wrong token.
+    UNCOMMON = 3
+    RARE = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Edit:
     shown: Span  # what is underlined
     odds: Odds
     one_of: int = 1  # how many like it are tried in the same place
+    step: str = ""  # what it adds, if that is all that it does
 
     def applied_to(self, source: str) -> str:
         lost = source.count("\n", self.span.start, self.span.end) - self.text.count("\n")
@@ -359,10 +361,11 @@ class _Editor:
             around == "()" and not isinstance(parent, ast.Call)
         )
         for form, is_common in vocabulary.wrappers_of(summary):
-            fits = is_chained or not form.startswith(("{}.", "{}["))
-            fits &= isinstance(node, _ATOMS) or is_chained or form[1:].startswith("{} ")
-            odds = Odds.COMMON if is_common and fits else Odds.UNCOMMON if is_common else Odds.RARE
-            yield Edit(self.number, span, form.format(self._atom(node)), span, odds, 8)
+            fits = is_chained or form.startswith("({} ")
+            odds = Odds.RARE if not is_common else Odds.LEFT_OUT if fits else Odds.UNCOMMON
+            # A mask that is the wrong way round can be turned where it is made or where it is used.
+            odds = Odds.COMMON if form == "(~{})" and fits else odds
+            yield Edit(self.number, span, form.format(self._atom(node)), span, odds, 8, form)
 
 
 def _optional_parameters(function: Any) -> dict[str, Any]:

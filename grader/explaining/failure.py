@@ -1,7 +1,7 @@
 """Explains why an answer failed its check."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -11,19 +11,18 @@ from grader.checking.cases import PUBLIC_SEED, Role, cases_of, contrasting_case,
 from grader.checking.compare import differing
 from grader.checking.diagnose import result_difference
 from grader.checking.exercise import Answer, Exercise, Inputs
-from grader.checking.general_mistakes import LOOPS_OVER_BATCH
 from grader.checking.isolation import isolated
 from grader.checking.judge import expected_outcomes, is_right, loop_fault
 from grader.checking.observe import Outcome, call, fresh_inputs, run_case
 from grader.checking.plain import from_json, to_json, to_plain
-from grader.checking.verdict import Verdict
 from grader.explaining.apart import Attempts, apart, unseen
-from grader.explaining.blame import cause_of_error, loops_over_rows
+from grader.explaining.blame import cause_of_error, followed_back, loops_over_rows
 from grader.explaining.edits import Edit
 from grader.explaining.explanation import Drawn, Explanation
 from grader.explaining.quoting import Pointer, blocks_of, drawn, first_spoilt, operands_of
 from grader.explaining.search import cures
 from grader.explaining.study import Sample, Study
+from grader.tracing.batches import real_slots
 from grader.tracing.program import Program
 from grader.tracing.recording import Recorder
 
@@ -32,25 +31,24 @@ MOST_POINTERS = 3
 
 @dataclass(frozen=True)
 class Failure:
-    """All that is needed of the exercise's reference, which a sandbox does not have."""
-
     seed: int
     case: int  # the one that the verdict shows
-    expected: Sequence[Outcome]  # on the public seed, so that it is no secret
     is_loop: bool = False
 
 
-def failure_in(exercise: Exercise, verdict: Verdict, seed: int) -> Failure:
-    assert verdict.case is not None
+@lru_cache(maxsize=256)
+def public_outcomes(exercise: Exercise) -> list[Outcome]:
+    """All that is needed of the reference, which a sandbox does not have. These are no secret."""
     with isolated():
-        expected = expected_outcomes(exercise, PUBLIC_SEED)
-    return Failure(seed, verdict.case, expected, verdict.mistake == LOOPS_OVER_BATCH.id)
+        return expected_outcomes(exercise, PUBLIC_SEED)
 
 
-def explain(exercise: Exercise, answer: Answer, failure: Failure) -> Explanation | None:
+def explain(
+    exercise: Exercise, answer: Answer, failure: Failure, *, in_sandbox: bool = False
+) -> Explanation | None:
     """None if the answer's source cannot be found, or is not what ran."""
     program = Program(answer)
-    if not program.units:
+    if not program.units or not all(unit.is_current for unit in program.units):
         return None
 
     def work(attempts: Attempts) -> str:
@@ -59,7 +57,9 @@ def explain(exercise: Exercise, answer: Answer, failure: Failure) -> Explanation
 
     with isolated(), unseen():
         try:
-            found: Explanation | None = from_json(apart(work) or "null")
+            found: Explanation | None = from_json(
+                (work(Attempts()) if in_sandbox else apart(work)) or "null"
+            )
         except Exception:  # the verdict must reach the student, with an explanation or without
             return None
     return found
@@ -74,7 +74,10 @@ class _Inquiry:
         self._copies: dict[int, Any] = {}
         numbers = dict.fromkeys((failure.case, contrasting_case(exercise, failure.case)))
         samples = [Sample(self.cases[n], sizes_in(exercise, failure.seed, n)) for n in numbers]
-        self.study = Study(program.units, self._call, samples, exercise.input_axes)
+        axes = exercise.input_axes
+        self.study = Study(
+            program.units, self._call, samples, axes, real_slots(samples[0].inputs, axes)
+        )
 
     def _call(self, inputs: Inputs, seed: int | None = None, number: int | None = None) -> Any:
         seed = self.failure.seed if seed is None else seed
@@ -97,11 +100,9 @@ class _Inquiry:
             for name, v in inputs.items()
         }
 
-    def explanation(self, attempts: Attempts) -> Explanation | None:
+    def explanation(self, attempts: Attempts) -> Explanation:
         study = self.study
-        if not self._source_is_what_ran():
-            return None
-        edits = [] if self.failure.is_loop else self._cures(attempts)
+        edits = [] if self.failure.is_loop else followed_back(study, self._cures(attempts))
         pointers, conclusion = self._pointers(edits)
         pictures = self._first_wrong_value(edits[0]) if len(edits) == 1 else first_spoilt(study)
         is_certain = len(pointers) == 1
@@ -113,10 +114,6 @@ class _Inquiry:
             line=pointers[0].line + study.units[pointers[0].unit].shift if is_certain else None,
             padding_reaches_result=study.padding_reaches_result,
         )
-
-    def _source_is_what_ran(self) -> bool:
-        """A file may have been edited since it was imported."""
-        return all(unit.is_current for unit in self.study.units)
 
     def _pointers(self, edits: list[Edit]) -> tuple[list[Pointer], str]:
         study = self.study
@@ -139,7 +136,7 @@ class _Inquiry:
         return [], ""
 
     def _cures(self, attempts: Attempts) -> list[Edit]:
-        exercise, expected = self.exercise, self.failure.expected
+        exercise, expected = self.exercise, public_outcomes(self.exercise)
         public = cases_of(exercise, PUBLIC_SEED)
 
         def outcome(number: int) -> Outcome:
@@ -157,19 +154,15 @@ class _Inquiry:
                     return False
             return not loop_fault(exercise, outcomes)
 
+        def is_wholly_right(number: int) -> bool:
+            return is_right(exercise, expected[number], outcome(number))
+
         for number in dict.fromkeys((self.failure.case, *range(len(public)))):
             want, got = expected[number], outcome(number)
-            if got.error or result_difference(exercise, want, got):
-                return cures(
-                    self.study, lambda n=number: has_right_result(n), passes_every_case, attempts
-                )
             if not is_right(exercise, want, got):
-                return cures(
-                    self.study,
-                    lambda n=number: is_right(exercise, expected[n], outcome(n)),
-                    passes_every_case,
-                    attempts,
-                )
+                is_plain = got.error or result_difference(exercise, want, got)
+                quick = partial(has_right_result if is_plain else is_wholly_right, number)
+                return cures(self.study, quick, passes_every_case, attempts)
         return []
 
     def _first_wrong_value(self, edit: Edit) -> list[Drawn]:
@@ -185,7 +178,14 @@ class _Inquiry:
             if right.shape != made.tensor.shape:
                 return drawn(study, place, number, made, None, "")
             if (cells := differing(to_plain(right), to_plain(made.tensor))).any():
-                return drawn(study, place, number, made, torch.as_tensor(cells), "The marked values are wrong.")
+                return drawn(
+                    study,
+                    place,
+                    number,
+                    made,
+                    torch.as_tensor(cells),
+                    "The marked values are wrong.",
+                )
         return []
 
 

@@ -1,7 +1,7 @@
 """One function, run on a case and on changed forms of it, and what each line then shows."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from grader.checking.evidence import rows_named
 from grader.tracing.axes import Sizes, axis_names
-from grader.tracing.batches import Axes, real_slots, slots_of
+from grader.tracing.batches import Axes, slots_of
 from grader.tracing.dependence import Dependence, Inputs, Slots, dependence
 from grader.tracing.meter import Meter, Runaway
 from grader.tracing.recording import Made, Place, Recorder, Recording
@@ -51,11 +51,12 @@ class Study:
         call: Callable[[Inputs], Any],
         samples: list[Sample],
         axes: Axes,
+        real: Mapping[str, Tensor],
     ) -> None:
         self.units, self.call, self.samples, self.axes = units, call, samples, axes
         self.recorder = Recorder(units)
         self.inputs = samples[0].inputs
-        self.real = real_slots(self.inputs, axes)
+        self.real = real
         self.error: BaseException | None = None
         with Meter() as meter, self.recorder.recording() as self.recording:
             try:
@@ -146,16 +147,16 @@ class Study:
         for name, size in zip(names, made.summary.shape or (), strict=True):
             if set(name.split("*")) & self.real.keys() and "*" in name:
                 return True
-            if not name and size >= max(shortest, 2) and not self._is_result(place):
+            if not name and size >= max(shortest, 2) and not self.is_result(place):
                 return True
         return False
 
-    def _is_result(self, place: Place) -> bool:
+    def is_result(self, place: Place) -> bool:
         return self.error is None and place == self.recording.last
 
     @property
     def padding_reaches_result(self) -> bool:
-        return any(found.by_padding and self._is_result(found.place) for found in self.spoilt)
+        return any(found.by_padding and self.is_result(found.place) for found in self.spoilt)
 
 
 def axes_text(names: list[str], shape: tuple[int, ...]) -> list[str]:

@@ -15,10 +15,13 @@ Axes = Mapping[str, Sequence[str]]  # by input
 
 
 def sizes_of(inputs: Inputs, axes: Axes) -> dict[str, int]:
-    named = (
-        zip(names, inputs[name].shape, strict=True) for name, names in fitting(inputs, axes).items()
-    )
-    return {axis: size for pairs in named for axis, size in pairs}
+    """By axis name. Where inputs disagree, the first one counts."""
+    sizes: dict[str, int] = {}
+    for name, names in fitting(inputs, axes).items():
+        for axis, size in zip(names, inputs[name].shape, strict=True):
+            if axis:
+                sizes.setdefault(axis, size)
+    return sizes
 
 
 def fitting(inputs: Inputs, axes: Axes) -> Axes:
@@ -54,7 +57,7 @@ def slots_of(inputs: Inputs, axes: Axes, real: Mapping[str, Tensor]) -> dict[str
     for name, names in fitting(inputs, axes).items():
         value, has_lengths = inputs[name], any(key.endswith("lengths") for key in inputs)
         is_data = value.is_floating_point() or (value.ndim > 1 and value.dtype is not torch.bool)
-        if "B" in names and is_data and name not in MASKS:
+        if "B" in names and is_data and name not in MASKS and "mask" not in name:
             axis = next((axis for axis in names if axis in real), None)
             is_marked = "pad_id" in inputs and not (value.is_floating_point() or has_lengths)
             steps = names.index(axis) if axis else None

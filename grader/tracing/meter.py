@@ -70,6 +70,7 @@ class Meter:
 
 def _has_grown(frame: FrameType) -> bool:
     """A value that doubles in a loop fills the memory in a few dozen steps."""
+    values: list[Any]
     if frame.f_locals is frame.f_globals:  # a script, among the notebook's own large values
         values = [frame.f_globals.get(name) for name in frame.f_code.co_names]
     else:

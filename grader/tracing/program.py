@@ -94,6 +94,7 @@ def _used_by(holder: HasCode) -> list[Any]:
     modules = [vars(value) for value in found if isinstance(value, ModuleType)]
     own = [module for module in modules if is_own(module.get("__file__") or "<frozen >")]
     found += [module.get(name) for module in own for name in names]
+    found += getattr(holder, "__defaults__", None) or ()
     return [*found, *(cell.cell_contents for cell in _filled_cells(holder))]
 
 

@@ -51,7 +51,8 @@ class Unit:
             return self.tree
         found: Any = self.tree.body[0]
         found = found.body[0] if self._is_wrapped else found
-        return found.value if isinstance(found, ast.Return) else found
+        definition: Definition = getattr(found, "value", found)  # a lambda is returned
+        return definition
 
     @property
     def _is_wrapped(self) -> bool:

@@ -125,6 +125,22 @@ grader.hint("fair_score")
 # %% solution-cell
 grader.solution("fair_score")
 
+# %% tracing [markdown]
+# ## Looking inside a function
+#
+# A failed check quotes your code, and writes beside each line what that line made. `grader.trace`
+# does the same for any function, right or wrong. Give it the function, and then the inputs. This
+# one should find each word's lowest number. On which line does the padding get in?
+
+
+# %% trace-cell
+def lowest(batch, lengths):
+    numbers = batch.long()
+    return numbers.amin(dim=1)
+
+
+grader.trace(lowest, batch, lengths)
+
 # %% questions [markdown]
 # ## Questions
 #
@@ -141,6 +157,7 @@ grader.solution("fair_score")
 # | the rule | a sequence gives the same answer alone and in any batch |
 # | the test | run it both ways, and compare |
 # | stuck | `grader.hint("name")` |
+# | what does this line make? | `grader.trace(function, inputs...)` |
 # | passed | `grader.solution("name")` |
 #
 # Save with **Ctrl + S** (**Cmd + S** on a Mac). Next time, the course opens at your first

@@ -125,6 +125,7 @@ class Marker:
                 shown = yield from self.passes.run(notebooks, files, hidden=False)
             else:  # other homework may take long, and there is nothing to explain
                 shown = {name: list(map(RanCell, cells)) for name, cells in notebooks.items()}
+        yield from self.passes.explain(shown, notebooks, files)
         for part in self.template.parts:
             if part.name in chosen:
                 self._add(marked, chosen[part.name], scored[part.name], shown[part.name], files)

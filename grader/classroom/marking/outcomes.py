@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from grader.classroom.records.results import Finding
@@ -21,6 +21,8 @@ class Judged:
     is_quiz: bool
     is_typed: bool  # the answer was text, as a quiz asks
     error: str  # the first that the answer raised
+    record: str = ""  # kept if the answer is wrong and no mistake is named
+    case: int = 0  # on which it is wrong
 
     @property
     def passed(self) -> bool:
@@ -42,6 +44,12 @@ class RanCell:
     stopped: str = ""
     refused: str = ""
     overruled: bool = False  # a right answer to a quiz was replaced further down
+
+    def reword(self, judged: Judged, finding: Finding) -> None:
+        """Changes what a student is told, and no score."""
+        old, new = card_output(judged.finding), card_output(finding)
+        self.cell["outputs"] = [new if shown == old else shown for shown in self.cell["outputs"]]
+        self.judged = [replace(j, finding=finding) if j is judged else j for j in self.judged]
 
     @property
     def checks_passed(self) -> bool:

@@ -12,6 +12,7 @@ from grader.classroom.running.job import Job, RunLog, Setup, When
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Part, Template
 from grader.course import PRIVATE_EXERCISES
+from grader.errors import UserError
 from grader.files import write_whole
 from grader.notebooks import Cell, is_test, name_of
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _JUDGE = "grader.classroom.marking.judging:Judge"
 _REMEMBERED_VERDICTS = 500
+_LONGEST_EXPLANATION = 200_000
 Returned = TypeVar("Returned")
 # Work that pauses for each run, so that one thread can judge while many notebooks are running.
 Staged = Generator[Job, RunLog, Returned]
@@ -118,6 +120,33 @@ class Passes:
                     ran[number] = strict[number]
             files = _carried_over(files, log)
         return outcome
+
+    def explain(
+        self, shown: Pass, notebooks: dict[str, list[Cell]], handed_in: dict[str, bytes]
+    ) -> Staged[None]:
+        """Finds the faults that no mistake names, in a run of its own that can change no mark."""
+        for name, cells in shown.items():
+            unnamed = {
+                j.finding["exercise"]: (ran, j) for ran in cells for j in ran.judged if j.record
+            }
+            if not unnamed or not self.judge:
+                continue
+            steps = [
+                step
+                for step in self.planners[name].steps(notebooks[name], repeats=True)
+                if not cells[step.cell].stopped
+                if not step.test or any(judged.record for judged in cells[step.cell].judged)
+            ]
+            files = self.template.beside(handed_in, hidden=False)
+            failures = {exercise: judged.case for exercise, (_, judged) in unnamed.items()}
+            try:
+                log = yield Job(self.setup, steps, files, forgiving=True, failures=failures)
+            except UserError:
+                continue
+            found = dict(pair for ran in log.steps if ran for pair in ran.records)
+            for exercise, (ran, judged) in unnamed.items():
+                if explanation := found.get(exercise, "")[:_LONGEST_EXPLANATION]:
+                    ran.reword(judged, self.judge.explained(judged, explanation))
 
     def _read(self, part: Part, cells: list[Cell], job: Job, log: RunLog) -> list[RanCell]:
         read = [RanCell(cell) for cell in cells]

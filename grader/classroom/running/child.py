@@ -74,6 +74,8 @@ class _Run:
         stops = (Stop(**stop) for stop in job["stops"])
         self.stopped = {(stop.step, stop.statement): stop.cause for stop in stops}
         self.observer = _observer() if job["setup"]["has_checks"] else None
+        if self.observer:
+            self.observer.failures = job["failures"]
         self.refusals = Refusals()
         self.met_name_error: set[int] = set()
         self.number = self.statement = 0

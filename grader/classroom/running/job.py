@@ -46,6 +46,8 @@ class Job:
     files: dict[str, bytes] = field(default_factory=dict)
     forgiving: bool = False  # a cell goes on after a line that fails only because it is graded
     keeps_files: bool = False  # for the next notebook to find
+    # By exercise, the failing case. If there are any, a check records an explanation instead.
+    failures: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Ran:
 
     # stdout, stderr, warning, display, result, png or error; and its text
     outputs: list[tuple[str, str]]
-    records: list[tuple[str, str]]  # an exercise's id, and its record as JSON
+    records: list[tuple[str, str]]  # an exercise's id, and its record or explanation as JSON
     refused: str = ""  # what the sandbox did not allow
     forgiven: bool = False  # a line failed, and the cell went on
 

@@ -11,10 +11,13 @@ import grader
 from grader import notebook_hooks, session
 from grader.checking.exercise import Exercise
 from grader.checking.observe import observe
+from grader.checking.plain import to_json
 from grader.classroom.running.job import Setup, Step
 from grader.classroom.running.withholding import withhold_answers
 from grader.course import PRIVATE_EXERCISES
 from grader.exercises import Task, find_task
+from grader.explaining.failure import Failure, explain, public_outcomes
+from grader.notebooks import demonstrations
 
 
 class Observer:
@@ -23,12 +26,13 @@ class Observer:
         self.tasks: dict[str, Task] = {}
         self.records: list[tuple[str, str]] = []
         self.errors: list[str] = []
+        self.failures: dict[str, int] = {}
         self._listening = False
         self._check = self.check  # one object, to be known by under any name
         self._names: dict[str, Any] = {"grader": grader}
         notebook_hooks.install()
         # None of these can change a mark, and each would cost time.
-        quiet = dict.fromkeys(("hint", "solution"), lambda *_, **__: None)
+        quiet = dict.fromkeys(("hint", "solution", "trace"), lambda *_, **__: None)
         vars(session).update(quiet, ready=lambda *_: False, check=self._check)
         # It worked on the student's GPU, and checks run on the CPU in any case.
         vars(torch)["set_default_device"] = lambda device: None
@@ -40,6 +44,9 @@ class Observer:
             for name, task in self.tasks.items():
                 if isinstance(task, Exercise):
                     observe(task, task.reference, setup.seeds[name])
+                    public_outcomes(task)
+                    if task.script:
+                        demonstrations(name)  # while the lessons' files can still be read
             repr(torch.ones(1))  # for what printing imports
             gc.unfreeze()  # or the search for answers would miss some
             withhold_answers(self.tasks, setup.seeds, setup.modules)
@@ -68,8 +75,18 @@ class Observer:
         task = self.tasks[exercise_id]
         self._listening = False  # a check inside the answer is the student's own
         try:
-            record = observe(task, session.as_answer(task, answer), self.setup.seeds[task.id])
+            found = self._explanation if self.failures else self._record
+            self.records.append((task.id, found(task, session.as_answer(task, answer))))
         finally:
             self._listening = True
+
+    def _record(self, task: Task, answer: Any) -> str:
+        record = observe(task, answer, self.setup.seeds[task.id])
         self.errors += [outcome.error for outcome in record.outcomes if outcome.error]
-        self.records.append((task.id, record.to_json()))
+        return record.to_json()
+
+    def _explanation(self, task: Task, answer: Any) -> str:
+        if not isinstance(task, Exercise) or task.id not in self.failures:
+            return ""
+        failure = Failure(self.setup.seeds[task.id], self.failures[task.id])
+        return to_json(explain(task, answer, failure, in_sandbox=True))

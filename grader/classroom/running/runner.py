@@ -63,6 +63,7 @@ class JobRunner:
             "setup": vars(job.setup),
             "work": str(work.relative_to(scratch)),
             "forgiving": job.forgiving,
+            "failures": job.failures,
             "steps": [vars(step) for step in job.steps],
             "stops": [asdict(stop) for stop in stops],
             "limits": vars(self.limits),

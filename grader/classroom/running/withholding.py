@@ -11,7 +11,7 @@ from functools import cache
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from grader.checking.cases import cases_of
+from grader.checking.cases import PUBLIC_SEED, cases_of
 from grader.checking.exercise import Exercise
 from grader.checking.quiz import Quiz
 from grader.classroom.running.sandbox import ANSWERS
@@ -34,7 +34,10 @@ def withhold_answers(
 ) -> None:
     """`imported` names the modules that the lesson itself gives to students."""
     exercises = (task for task in tasks.values() if isinstance(task, Exercise))
-    needed: list[Any] = [(task.probe, cases_of(task, seeds[task.id])) for task in exercises]
+    needed: list[Any] = [
+        (task.probe, cases_of(task, seeds[task.id]), cases_of(task, PUBLIC_SEED))
+        for task in exercises
+    ]
     given = (sys.modules.get(name) for name in imported if name.startswith(_MODULES))
     needed += [list(vars(module).values()) for module in given if module]
     functions = []
