@@ -19,6 +19,11 @@ def with_a_real_zero() -> Inputs:
     return {"batch": torch.tensor([[4.0, 0, 5], [0, 6, 0]]), "lengths": torch.tensor([3, 2])}
 
 
+def with_signs_and_fractions() -> Inputs:
+    batch = torch.tensor([[-4.5, 0.5, 0], [2500.5, -0.25, 1], [0.25, 0, 0]])
+    return {"batch": batch, "lengths": torch.tensor([2, 3, 1])}
+
+
 def score_one_by_one(batch: Tensor, lengths: Tensor) -> Tensor:
     return torch.stack([row[:length].mean() for row, length in zip(batch, lengths, strict=True)])
 
@@ -26,7 +31,8 @@ def score_one_by_one(batch: Tensor, lengths: Tensor) -> Tensor:
 fair_score = Exercise(
     "fair_score",
     case=zero_padded_numbers,
-    extra_cases=(with_a_real_zero,),
+    extra_cases=(with_a_real_zero, with_signs_and_fractions),
+    extremes=True,
     reference=score_one_by_one,
     axes={"batch": "B T", "result": "B"},
     gradients=False,
@@ -49,8 +55,9 @@ fair_score = Exercise(
         ),
         Mistake(
             "mean-divided-again",
-            "you divided a mean by the lengths.",
-            "A mean has been divided once already, by the wrong number. What comes before that?",
+            "you divided twice: by the number of slots, and by the lengths.",
+            "This happens when a mean is divided: it has been divided once already, by the wrong "
+            "number. What comes before that?",
             lambda batch, lengths: batch.mean(1) / lengths,
         ),
         Mistake(
@@ -77,7 +84,10 @@ fair_score = Exercise(
             "pad-shares-real-id",
             "you took every 0 for padding.",
             "A letter can be 0 too. What tells you for certain how long each word is?",
-            lambda batch, lengths: batch.sum(1) / (batch != 0).sum(1),
+            (
+                lambda batch, lengths: batch.sum(1) / (batch != 0).sum(1),
+                lambda batch, lengths: batch.sum(1) / (batch > 0).sum(1),
+            ),
         ),
         Mistake(
             "divided-by-batch-total",
@@ -103,7 +113,8 @@ fair_score = Exercise(
         Mistake(
             "mean-rounded-down",
             "your scores are rounded down to whole numbers.",
-            "`//` drops the fraction. Which division keeps it?",
+            "This happens with `//`, or with a change to integers. Which division keeps the "
+            "fraction?",
             lambda batch, lengths: batch.sum(1) // lengths,
         ),
     ),

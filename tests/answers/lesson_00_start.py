@@ -17,3 +17,13 @@ for mistake, answer in (
     ("wrong-type", lambda batch, lengths: list(batch.sum(1) / lengths)),
 ):
     wrong("fair_score", mistake)(answer)
+
+right("fair_score")(lambda batch, lengths: batch.sum(1) / (lengths + 1e-8))
+for mistake, answer in (
+    ("pad-shares-real-id", lambda batch, lengths: batch.sum(1) / (batch > 0).sum(1)),
+    ("mean-rounded-down", lambda batch, lengths: (batch.sum(1) / lengths).long()),
+    (None, lambda batch, lengths: batch.long().sum(1) / lengths),
+    (None, lambda batch, lengths: (batch * (batch > 0)).sum(1) / lengths),
+    (None, lambda batch, lengths: batch[:, :100].sum(1) / lengths),
+):
+    wrong("fair_score", mistake)(answer)
