@@ -191,3 +191,21 @@ for mistake, answer in (
     ("layer-not-returned", lambda v, p: v.index_fill(0, torch.tensor(p), 0)),
 ):
     wrong("load_pretrained", mistake)(answer)
+
+# Wrong only for capitals, punctuation, the pad token, a large vocabulary or large values.
+for exercise, answer in (
+    ("build_vocabulary", lambda ts: set_default([t.lower() for t in ts])),
+    ("build_vocabulary", lambda ts: set_default([t for t in ts if t.isalnum()])),
+    ("build_vocabulary", lambda ts: dict(zip(set_default(ts), range(100), strict=False))),
+    ("encode_tokens", lambda ts, v: torch.LongTensor([v[t.lower()] for t in ts])),
+    ("encode_tokens", lambda ts, v: torch.LongTensor([v[t] for t in ts if t != PAD])),
+    ("encode_tokens", lambda ts, v: torch.LongTensor([v[t] for t in ts]).byte().long()),
+    ("word_vector", lambda e, v, w: e.weight[v[w.lower()]]),
+    ("load_pretrained", lambda v, p: load(v * (v != v[p]).any(1, keepdim=True), False, p)),
+):
+    wrong(exercise, None)(answer)
+
+# These raise a known mistake's error for another reason.
+wrong("one_hot_lookup", None)(lambda t, i: (h := F.one_hot(i, len(t)).double(), h @ t))
+wrong("make_embedding", None)(lambda v, e: nn.Embedding(sum(t > 0 for t in v), e))
+wrong("make_embedding", None)(lambda v, e: load(torch.empty(v, e)))

@@ -7,15 +7,17 @@ from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_01_embedding.vocabularies import (
     PAD,
-    WORDS,
     Vocabulary,
+    different_words,
     first_seen,
     numbered,
 )
 
 
 def tokens_with_repeats(layout: Layout) -> Inputs:
-    early, late, *others = random.sample(WORDS, layout.classes)
+    early, late, *others = different_words(layout)
+    if sum(layout.lengths) == 1:
+        return {"tokens": [early]}
     early, late = sorted((early, late))
     # The first token is neither first in the alphabet nor the commonest.
     tokens = [late, early, early, *others]
@@ -36,7 +38,8 @@ def renumber_repeats(tokens: list[str]) -> Vocabulary:
 build_vocabulary = Exercise(
     "build_vocabulary",
     case=tokens_with_repeats,
-    extra_cases=(lambda: {"tokens": []},),
+    extra_cases=(lambda: {"tokens": []}, lambda: {"tokens": ["ox", "Ox", " ", ".", "ox"]}),
+    extremes=True,
     reference=lambda tokens: numbered([PAD, *first_seen(tokens)]),
     mistakes=(
         Mistake(
@@ -58,7 +61,7 @@ build_vocabulary = Exercise(
         ),
         Mistake(
             "pad-token-missing",
-            'the id 0 is free, but the vocabulary has no entry `"<pad>"`.',
+            'no real token has the id 0, but the vocabulary has no entry `"<pad>"`.',
             "Later code asks the vocabulary for the pad id, and counts its entries to size a "
             "table. Is the entry there, and spelt exactly so?",
             (

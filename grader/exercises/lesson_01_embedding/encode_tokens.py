@@ -24,6 +24,8 @@ def tokens_and_vocabulary(layout: Layout) -> Inputs:
     vocabulary = vocabulary_for(layout)
     first, second, *_ = known = real_tokens(vocabulary)
     tokens = [second, first, second, *random.choices(known, k=layout.batch - 1)]
+    if layout.width > 256:
+        tokens += known
     return {"tokens": tokens[: sum(layout.lengths)], "vocabulary": vocabulary}
 
 
@@ -48,8 +50,10 @@ encode_tokens = Exercise(
     case=tokens_and_vocabulary,
     extra_cases=(
         lambda: {"tokens": ["ox"], "vocabulary": {"ox": 0, PAD: 1}},
+        lambda: {"tokens": ["Ox", PAD, "ox"], "vocabulary": {PAD: 0, "ox": 1, "Ox": 2}},
         lambda: {"tokens": [], "vocabulary": {PAD: 0, "ox": 1}},
     ),
+    extremes=True,
     reference=encoded,
     probe=refuse_small_integers,
     mistakes=(
@@ -78,23 +82,24 @@ encode_tokens = Exercise(
         ),
         Mistake(
             "tokens-not-looked-up",
-            "you did not look the tokens up one at a time.",
+            "you put text into a tensor, or used a whole list as a key.",
             "A tensor cannot hold text, and a dict takes one key, not a list of them. "
             "How do you get an id for each token?",
             error=r"too many dimensions 'str'|invalid data type 'str'|unhashable type: 'list'",
         ),
         Mistake(
             "nothing-to-stack",
-            "you joined a tensor for each token, and there were no tokens.",
-            "`stack` and `cat` need at least one tensor. Could you collect plain ints, and make "
-            "one tensor at the end?",
+            "you joined an empty list of tensors.",
+            "This happens when each token gets a tensor of its own, and there are no tokens: "
+            "`stack` and `cat` need at least one. Could you collect plain ints, and make one "
+            "tensor at the end?",
             error=r"expect\w+ a non-empty (TensorList|list of Tensors)",
         ),
         Mistake(
             "walked-the-vocabulary",
-            "you went through the vocabulary, not through the tokens.",
+            "your ids come in the vocabulary's order, not in the text's.",
             "The result has one id for each token of the text, in the text's order, repeats "
-            "included. Which of the two should your loop run over?",
+            "included. Does your loop run over the tokens, or over the vocabulary?",
             (
                 lambda tokens, vocabulary: encoded(vocabulary, vocabulary),
                 lambda tokens, known: encoded([t for t in known if t in tokens], known),

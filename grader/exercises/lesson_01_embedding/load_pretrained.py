@@ -16,11 +16,17 @@ from grader.exercises.lesson_01_embedding.layers import (
     table_and_fixed_rows,
     the_layer,
 )
+from grader.exercises.lesson_01_embedding.vocabularies import table_rows
 
 
 def pretrained_vectors(layout: Layout) -> Inputs:
-    vectors = layout.values(layout.classes, layout.embedding)
+    vectors = layout.values(table_rows(layout), layout.embedding)
     return {"vectors": vectors.where(vectors.abs() > 0.01, 0.5), "pad_id": layout.pad_id}
+
+
+def rows_that_look_like_padding() -> Inputs:
+    """One real row is zeros and one equals the padding row, so only `pad_id` tells them apart."""
+    return {"vectors": torch.tensor([[0.0, 0], [-300, 7], [-300, 7]]), "pad_id": 2}
 
 
 def inspect_loaded_layer(answer: Answer, vectors: Tensor, pad_id: int) -> dict[str, Any]:
@@ -54,6 +60,8 @@ def loaders(zeroed: str, fixed: str) -> tuple[Answer, ...]:
 load_pretrained = Exercise(
     "load_pretrained",
     case=pretrained_vectors,
+    extra_cases=(rows_that_look_like_padding,),
+    extremes=True,
     reference=loaded,
     probe=inspect_loaded_layer,
     gradients=False,
@@ -90,8 +98,8 @@ load_pretrained = Exercise(
         Mistake(
             "vectors-not-loaded",
             "your table is random: the vectors never reached it.",
-            "`from_pretrained` returns a new layer, and leaves any other as it was. Which layer "
-            "do you return?",
+            "This happens when the result of `from_pretrained` is dropped: it returns a new "
+            "layer, and leaves any other as it was. Which layer do you return?",
             (
                 lambda vectors, pad_id: nn.Embedding(len(vectors), vectors.size(1), pad_id),
                 lambda vectors, pad_id: nn.Embedding(len(vectors), vectors.size(1)),

@@ -58,6 +58,7 @@ def initialised_again(vocabulary: Vocabulary, size: int) -> nn.Embedding:
 make_embedding = Exercise(
     "make_embedding",
     case=lambda layout: {"vocabulary": vocabulary_for(layout), "size": layout.embedding},
+    extremes=True,
     reference=new_layer,
     probe=inspect_new_layer,
     mistakes=(
@@ -89,15 +90,18 @@ make_embedding = Exercise(
         ),
         Mistake(
             "pad-token-as-index",
-            "you gave `padding_idx` the pad token, and it wants the pad id.",
-            "The layer knows nothing of tokens. Which row number stands for that token?",
+            "you gave `padding_idx` text, and it wants the pad id.",
+            "The layer knows nothing of tokens. Which row number stands for the pad token?",
             error=r"'>' not supported between instances of 'str' and 'int'",
+            site=r"Embedding\(",
         ),
         Mistake(
             "vocabulary-as-size",
             "you gave the layer something other than an int as a size.",
-            "It needs only to know how many tokens there are.",
+            "Both sizes are plain numbers. Did you pass the vocabulary itself? The layer needs "
+            "only to know how many tokens there are.",
             error=r"^TypeError: empty\(\)",
+            site=r"Embedding\(",
         ),
         Mistake(
             "table-sizes-swapped",

@@ -16,10 +16,15 @@ def table_and_ids(layout: Layout) -> Inputs:
     return {"table": layout.values(layout.classes, layout.embedding), "ids": ids}
 
 
+def one_id() -> Inputs:
+    return {"table": torch.tensor([[-300.0, 0], [1, 2], [3, 4]]), "ids": torch.tensor([[0]])}
+
+
 def one_id_at_a_time(table: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
     rows = ids.tolist()
     one_hot = [[[float(slot == i) for slot in range(len(table))] for i in row] for row in rows]
-    return torch.tensor(one_hot), torch.stack([torch.stack([table[i] for i in r]) for r in rows])
+    vectors = table.unbind()
+    return torch.tensor(one_hot), torch.stack([torch.stack([vectors[i] for i in r]) for r in rows])
 
 
 def by_product(table: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -30,6 +35,8 @@ def by_product(table: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
 one_hot_lookup = Exercise(
     "one_hot_lookup",
     case=table_and_ids,
+    extra_cases=(one_id,),
+    extremes=True,
     reference=one_id_at_a_time,
     axes={"table": "V E", "ids": "B T", "result[0]": "B T V", "result[1]": "B T E"},
     mistakes=(
@@ -45,18 +52,19 @@ one_hot_lookup = Exercise(
         ),
         Mistake(
             "one-hot-not-float",
-            "your one-hot vectors are not floats.",
-            "`F.one_hot` gives integers, and `@` wants the same dtype on both sides. Convert them, "
-            "and return the converted ones.",
+            "you used integers or bools where floats are needed.",
+            "Most likely they are the one-hot vectors: `F.one_hot` gives integers, and `@` wants "
+            "the same dtype on both sides. Did you convert them, and return the converted ones?",
             (
                 lambda table, ids: (F.one_hot(ids, len(table)), table[ids]),
                 lambda table, ids: (F.one_hot(ids, len(table)).bool(), table[ids]),
             ),
-            error=r"to have the same dtype|must have the same dtype|expected scalar type \w+ but",
+            error=r"(have the same dtype|expected scalar type).*(?i:long|int|bool)",
         ),
         Mistake(
             "one-hot-not-sized-by-rows",
-            "your one-hot vectors do not have V slots.",
+            "the length of your one-hot vectors does not fit the table, or the ids that you "
+            "encoded.",
             "They choose a row, so they need exactly one slot for each row of the table that you "
             "are given. Which of its axes is that?",
             (
@@ -75,8 +83,9 @@ one_hot_lookup = Exercise(
         ),
         Mistake(
             "elementwise-product",
-            "you multiplied with `*`, entry by entry.",
-            "The look-up also adds the scaled rows together. Which operator does both?",
+            "you multiplied entry by entry.",
+            "That is what `*` does. The look-up also adds the scaled rows together. Which "
+            "operator does both?",
             lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), hot * table),
         ),
         Mistake(

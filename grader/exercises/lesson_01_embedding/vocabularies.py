@@ -10,9 +10,19 @@ PAD = "<pad>"
 WORDS = ("ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "lynx", "mole", "ox", "pig", "yak")
 
 
+def table_rows(layout: Layout) -> int:
+    """V. A layout of long rows stands for a large vocabulary, with ids that a byte cannot hold."""
+    return layout.width if layout.width > 256 else layout.classes
+
+
+def different_words(layout: Layout) -> list[str]:
+    made_up = [f"word{number}" for number in range(table_rows(layout) - layout.classes)]
+    return random.sample(WORDS, layout.classes) + made_up
+
+
 def vocabulary_for(layout: Layout) -> Vocabulary:
     """V tokens, with the pad token at the layout's pad id."""
-    tokens = random.sample(WORDS, layout.classes)
+    tokens = different_words(layout)
     tokens[layout.pad_id] = PAD
     entries = [(token, number) for number, token in enumerate(tokens)]
     return dict(entries if layout.readable else entries[::-1])

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_01_embedding.vocabularies import (
+    PAD,
     PLACE_IN_DICT,
     Vocabulary,
     numbered,
@@ -18,11 +19,21 @@ from grader.exercises.lesson_01_embedding.vocabularies import (
 
 def one_word(layout: Layout) -> Inputs:
     vocabulary = vocabulary_for(layout)
-    table = layout.values(layout.classes, layout.embedding)
+    table = layout.values(len(vocabulary), layout.embedding)
     return {
         "embedding": nn.Embedding.from_pretrained(table, freeze=False),
         "vocabulary": vocabulary,
         "word": random.choice(real_tokens(vocabulary)),
+    }
+
+
+def word_with_id_zero() -> Inputs:
+    """It has a capital letter, and its row is far from the usual size."""
+    table = torch.tensor([[-300.0, 0], [1, 2], [3, 4]])
+    return {
+        "embedding": nn.Embedding.from_pretrained(table, freeze=False),
+        "vocabulary": {"Ox": 0, "ox": 1, PAD: 2},
+        "word": "Ox",
     }
 
 
@@ -33,6 +44,8 @@ def row_of(embedding: nn.Embedding, vocabulary: Vocabulary, word: str) -> Tensor
 word_vector = Exercise(
     "word_vector",
     case=one_word,
+    extra_cases=(word_with_id_zero,),
+    extremes=True,
     reference=row_of,
     axes={"result": "E"},
     mistakes=(
@@ -45,8 +58,9 @@ word_vector = Exercise(
         ),
         Mistake(
             "word-used-as-id",
-            "you used the word itself where its id is needed.",
-            "Tensors hold only numbers. Which argument turns a word into one?",
+            "you tried to make a tensor out of text.",
+            "Tensors hold only numbers. Did you use the word where its id is needed? Which "
+            "argument turns a word into one?",
             error=r"invalid data type 'str'|too many dimensions 'str'",
         ),
         Mistake(
