@@ -144,7 +144,7 @@ for mistake, answer in (
     ("padding-found-by-value", lambda x, n: x[range(len(x)), (x.abs().sum(2) > 0).sum(1) - 1]),
     ("row-numbers-not-from-batch", lambda x, n: x[torch.tensor([0, 1, 2]), n - 1]),
     ("row-numbers-not-from-batch", lambda x, n: x[torch.arange(x.size(2)), n - 1]),
-    ("row-numbers-not-from-batch", lambda x, n: x[torch.arange(n), n - 1]),
+    (None, lambda x, n: x[torch.arange(n), n - 1]),
     ("returns-none", lambda x, n: print(x[torch.arange(len(x)), n - 1])),
     (None, lambda x, n: 2 * x[torch.arange(len(x)), n - 1]),
 ):
@@ -217,3 +217,35 @@ for mistake, answer in (
     ("counted-from-the-end", lambda x, m: x[range(len(x)), m.float().flip(1).argmax(1)]),
 ):
     wrong("last_step_either_side", mistake)(answer)
+
+LENGTHS = "lengths = torch.tensor([len(s) for s in sequences])\nprint(padded.tolist())\n"
+for source in (
+    "print(padded[torch.arange(3), lengths - 1].tolist())",
+    "print(padded[[0, 1, 2], lengths - 1].tolist())",
+    "print([sequences[i][-1] for i in range(3)])",
+):
+    wrong("pad_and_peek", "batch-size-typed-in")(script(PAD + LENGTHS + source))
+
+wrong("pad_batch", "stack-without-padding")(lambda s, p: (torch.tensor(s), lens(s)))
+wrong("length_mask", "positions-left-out")(lambda n, width: n != 0)
+wrong("masked_max", "padding-filled-with-zero")(lambda x, n: x.where(real(x, n), -999).amax(1))
+
+
+@wrong("last_step_either_side", "pair-used-as-tensor")
+def indexes_with_values_and_indices(outputs, mask):
+    last = (torch.arange(mask.size(1)) * mask).max(dim=1)
+    return outputs[torch.arange(len(outputs)), last]
+
+
+# Wrong only for long rows, large ids, real zeros or a batch with no full row.
+for exercise, answer in (
+    ("pad_batch", lambda s, p: (pad_sequence(s, True, p), lens(s).byte())),
+    ("pad_batch", lambda s, p: (pad_sequence(s, True, p).short(), lens(s))),
+    ("length_mask", lambda n, width: torch.arange(100)[:width] < n[:, None]),
+    ("last_real_step", lambda x, n: x[range(len(x)), (n - 1).clamp(0, 100)]),
+    ("masked_mean", lambda x, n: (x * real(x, n)).sum(1) / n.byte()[:, None]),
+    ("last_step_either_side", lambda x, m: x[range(len(x)), m.cumsum(1).byte().argmax(1)]),
+    ("last_step_either_side", lambda x, m: x[range(len(x)), (m & x.any(2)).cumsum(1).argmax(1)]),
+    ("last_step_either_side", lambda x, m: x[range(len(x)), (torch.arange(m.size(1)) + m).amax(1)]),
+):
+    wrong(exercise, None)(answer)

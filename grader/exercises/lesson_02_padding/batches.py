@@ -33,10 +33,20 @@ def print_each(*lines: object) -> None:
     print(*lines, sep="\n")
 
 
+def peek_at_three_rows(sequences: Rows) -> None:
+    padded, lengths = torch.tensor(padded_rows(sequences)), torch.tensor(list(map(len, sequences)))
+    print_each(padded.tolist(), padded[torch.arange(3), lengths - 1].tolist())
+
+
+def first_three(rows: Rows) -> Rows:
+    return [rows[number] for number in range(3)]
+
+
 pad_and_peek = Exercise(
     "pad_and_peek",
     script=True,
     case=listed_sequences,
+    extremes=True,
     reference=lambda sequences: print_each(padded_rows(sequences), ends(sequences)),
     mistakes=(
         Mistake(
@@ -74,8 +84,8 @@ pad_and_peek = Exercise(
         ),
         Mistake(
             "printed-a-tensor",
-            "you printed tensors, and the expected output shows plain lists.",
-            "The numbers are right. A tensor has a method that turns it into lists.",
+            "you printed a tensor, and the expected output shows plain lists.",
+            "A tensor has a method that turns it into lists.",
             (
                 lambda sequences: print(torch.tensor(padded_rows(sequences))),
                 lambda sequences: print_each(padded_rows(sequences), torch.tensor(ends(sequences))),
@@ -96,6 +106,19 @@ pad_and_peek = Exercise(
             "The rows are right. Collect them in one list, and print that after the loop.",
             lambda sequences: print_each(*padded_rows(sequences)),
         ),
+        Mistake(
+            "batch-size-typed-in",
+            "your script is right only for a batch of exactly three rows.",
+            "Is the example's batch size typed in, as a 3 or as the row numbers 0, 1 and 2? "
+            "How can your script find out how many rows there are?",
+            (
+                peek_at_three_rows,
+                lambda sequences: print_each(padded_rows(sequences), ends(first_three(sequences))),
+                lambda sequences: print_each(
+                    first_three(padded_rows(sequences)), ends(first_three(sequences))
+                ),
+            ),
+        ),
     ),
     hints=(
         "First find the width: the length of the longest row. How many zeros does each row lack?",
@@ -112,6 +135,11 @@ def pad_one_by_one(sequences: list[Tensor], pad_id: int) -> tuple[Tensor, Tensor
     width = max(map(len, sequences))
     rows = [row.tolist() + [pad_id] * (width - len(row)) for row in sequences]
     return torch.tensor(rows), torch.tensor([len(row) for row in sequences])
+
+
+def large_ids() -> Inputs:
+    """Past what 16 bits can hold, as in a large vocabulary."""
+    return {"sequences": [torch.tensor([70_001]), torch.tensor([0, 50_257])], "pad_id": 70_002}
 
 
 def true_lengths(sequences: list[Tensor]) -> Tensor:
@@ -141,6 +169,8 @@ def measured_by(count: Callable[[Tensor], Tensor]) -> Answer:
 pad_batch = Exercise(
     "pad_batch",
     case=lambda layout: {"sequences": layout.sequences(), "pad_id": layout.pad_id},
+    extra_cases=(large_ids,),
+    extremes=True,
     reference=pad_one_by_one,
     axes={"result[0]": "B T", "result[1]": "B"},
     mistakes=(
@@ -203,8 +233,8 @@ pad_batch = Exercise(
         Mistake(
             "real-zeros-replaced",
             "your real zeros have become padding.",
-            "Once the rows are filled with 0, a real 0 looks like the rest. "
-            "How can you fill with `pad_id` from the start?",
+            "This happens when the rows are filled with 0 first, after which a real 0 looks like "
+            "the rest. How can you fill with `pad_id` from the start?",
             zeros_replaced,
         ),
         Mistake(
@@ -231,8 +261,9 @@ pad_batch = Exercise(
         ),
         Mistake(
             "pad-id-taken-for-layout",
-            "`pad_sequence` took your pad id for `batch_first`.",
-            "That is its second argument. Pass the pad id by its name.",
+            "`pad_sequence` was given an int for `batch_first`.",
+            "That is its second argument, so this happens when the pad id comes second with no "
+            "name. It takes only True or False.",
             error=r"argument 'batch_first'.* must be bool, not int",
         ),
         Mistake(
@@ -243,7 +274,7 @@ pad_batch = Exercise(
         ),
         Mistake(
             "mask-for-lengths",
-            "you returned True or False for every slot, in place of the lengths.",
+            "you returned a mask, with an entry for every slot, in place of the lengths.",
             "One number for each row is wanted: how many of its slots are real.",
             measured_by(lambda real: real),
         ),

@@ -18,11 +18,11 @@ from grader.exercises.lesson_02_padding.steps import (
 
 NOT_ONE_FOR_EACH_ROW = (
     "row-numbers-not-from-batch",
-    "your row numbers are not one for each row.",
-    "They are paired with the last positions, so there must be B of them, whatever B is. "
-    "Which axis of `outputs` has that size?",
+    "your indices do not pair each row with one position.",
+    "There must be B row numbers and B positions, whatever B is. Most often the row numbers are "
+    "at fault. Which axis of `outputs` says how many there are?",
 )
-UNPAIRED_INDICES = r"indexing tensors could not be broadcast together|^TypeError: arange\(\)"
+UNPAIRED_INDICES = r"indexing tensors could not be broadcast together"
 
 
 # last_real_step
@@ -36,6 +36,7 @@ last_real_step = Exercise(
     "last_real_step",
     case=outputs_and_lengths,
     extra_cases=(padded_with_zeros,),
+    extremes=True,
     reference=lambda outputs, lengths: torch.stack(
         [row[-1] for row in real_steps(outputs, lengths)]
     ),
@@ -100,7 +101,7 @@ last_real_step = Exercise(
         Mistake(
             "last-feature-only",
             "you picked only the last of the H features.",
-            "A row and a step are enough to pick a whole vector. What does your third index do?",
+            "A row and a step are enough to pick a whole vector. Is there a third index?",
             lambda outputs, lengths: step_at(outputs, lengths - 1)[:, -1],
         ),
         Mistake(
@@ -161,6 +162,13 @@ def all_on_the_left() -> Inputs:
     return {"outputs": torch.randn(3, 5, 2), "mask": mask}
 
 
+def all_on_the_right() -> Inputs:
+    """No row reaches the last column, so a position that is too large raises no error."""
+    outputs = torch.randn(3, 6, 2)
+    outputs[0, 1] = 0  # a last real step that looks like padding
+    return {"outputs": outputs, "mask": mask_one_by_one(torch.tensor([2, 1, 3]), 6)}
+
+
 def last_true(mask: Tensor) -> Tensor:
     return mask.cumsum(1).argmax(1)
 
@@ -168,7 +176,8 @@ def last_true(mask: Tensor) -> Tensor:
 last_step_either_side = Exercise(
     "last_step_either_side",
     case=padded_either_side,
-    extra_cases=(all_on_the_left,),
+    extra_cases=(all_on_the_left, all_on_the_right),
+    extremes=True,
     reference=lambda outputs, mask: torch.stack(
         [row[real][-1] for row, real in zip(outputs, mask, strict=True)]
     ),
@@ -191,8 +200,8 @@ last_step_either_side = Exercise(
         Mistake(
             "first-real-step",
             "you found the first real step.",
-            "When several values tie, `argmax` gives the first of them. "
-            "How can you make later positions score higher?",
+            "This happens with `argmax`, which gives the first of several values that tie. How "
+            "can you make later positions score higher?",
             lambda outputs, mask: step_at(outputs, mask.long().argmax(1)),
         ),
         Mistake(
@@ -204,7 +213,7 @@ last_step_either_side = Exercise(
         Mistake(
             "counted-from-the-end",
             "your position is counted from the right-hand end.",
-            "A position in the flipped mask is not a position in `outputs`. "
+            "Did you find it in a flipped mask? A position there is not a position in `outputs`. "
             "If it is 0 from the end, what is it from the start?",
             lambda outputs, mask: step_at(outputs, mask.flip(1).long().argmax(1)),
         ),
@@ -231,8 +240,8 @@ last_step_either_side = Exercise(
         Mistake(
             "last-row-only",
             "you returned the last real step of the last row only.",
-            "Indexing a whole batch with its mask gives one long list, which has forgotten the "
-            "rows. How can you find a position for each row?",
+            "This happens when a whole batch is indexed with its mask: that gives one long list, "
+            "which has forgotten the rows. How can you find a position for each row?",
             lambda outputs, mask: outputs[mask][-1],
         ),
     ),

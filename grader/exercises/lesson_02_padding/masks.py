@@ -14,6 +14,7 @@ def mask_one_by_one(lengths: Tensor, width: int) -> Tensor:
 length_mask = Exercise(
     "length_mask",
     case=lambda layout: {"lengths": layout.length_tensor(), "width": layout.width},
+    extremes=True,
     reference=mask_one_by_one,
     axes={"result": "B T"},
     mistakes=(
@@ -26,7 +27,7 @@ length_mask = Exercise(
         ),
         Mistake(
             "mask-inverted",
-            "your mask is True on the padding.",
+            "your mask is the wrong way round: False at the real positions.",
             "Some functions do want that, but here True means real. Which way does your "
             "comparison point?",
             (
@@ -59,8 +60,8 @@ length_mask = Exercise(
         Mistake(
             "one-position-marked",
             "your mask singles out one position in each row.",
-            "Every position before a row's end is real, and every later one is padding. "
-            "Which comparison says that, where `==` and `!=` cannot?",
+            "This happens with `==` and `!=`. Every position before a row's end is real, and "
+            "every later one is padding. Which comparison says that?",
             (
                 lambda lengths, width: torch.arange(width) == lengths[:, None],
                 lambda lengths, width: torch.arange(width) == lengths[:, None] - 1,
@@ -76,9 +77,9 @@ length_mask = Exercise(
         ),
         Mistake(
             "positions-left-out",
-            "you compared the lengths with the width itself.",
-            "That gives one answer for each row, and the mask needs one for each position. "
-            "How can you list the positions?",
+            "your mask has one answer for each row, not one for each position.",
+            "This happens when the lengths are compared with a single number, such as the width. "
+            "How can you list the positions, and compare each length with all of them?",
             (
                 lambda lengths, width: lengths[:, None] < width,
                 lambda lengths, width: lengths[:, None] <= width,

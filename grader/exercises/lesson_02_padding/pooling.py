@@ -38,7 +38,7 @@ def real_values(outputs: Tensor, lengths: Tensor) -> Tensor:
 
 MASK_NOT_T_WIDE = (
     "mask-ignores-width",
-    "your mask is not T wide.",
+    "your mask is not as wide as the tensor that it masks.",
     "The mask must fit the batch, which can be padded wider than its longest row. "
     "Which axis of `outputs` gives T?",
 )
@@ -46,8 +46,8 @@ MASK_INDEX_NOT_T_WIDE = r"shape of the mask \[\d+, \d+\] at index 1 does not mat
 ROWS_POOLED_TOGETHER = (
     "rows-pooled-together",
     "you pooled the real steps of all the rows together.",
-    "Indexing with a mask gives one long list, which has forgotten the rows. "
-    "How can you deal with the padding and keep the shape `(B, T, H)`?",
+    "This happens when a batch is indexed with its mask: that gives one long list, which has "
+    "forgotten the rows. How can you deal with the padding and keep the shape `(B, T, H)`?",
 )
 
 
@@ -66,6 +66,7 @@ masked_mean = Exercise(
     "masked_mean",
     case=outputs_and_lengths,
     extra_cases=(padded_with_zeros,),
+    extremes=True,
     reference=mean_one_by_one,
     axes=POOLING_AXES,
     no_loop=True,
@@ -137,7 +138,7 @@ masked_mean = Exercise(
         ),
         Mistake(
             "pooled-wrong-axis",
-            "you added up along the wrong axis.",
+            "you added up across the rows or the features.",
             "Pooling removes the time axis, axis 1, and keeps the rows and the features.",
             (
                 lambda x, lengths: (x * is_real(x, lengths)).sum(2) / lengths[:, None],
@@ -147,8 +148,9 @@ masked_mean = Exercise(
         ),
         Mistake(
             "mean-divided-again",
-            "you divided a mean by the lengths.",
-            "A mean has been divided once already, by T. What comes before that?",
+            "you divided twice: by T, and by the lengths.",
+            "This happens when a mean is divided: it has been divided once already, by T. What "
+            "comes before that?",
             (
                 lambda x, lengths: real_sum(x, lengths) / x.size(1) / lengths[:, None],
                 lambda x, lengths: x.mean(1) / lengths[:, None],
@@ -212,14 +214,15 @@ def filled(outputs: Tensor, lengths: Tensor, filler: float = -torch.inf) -> Tens
 
 
 def all_negative() -> Inputs:
-    """Far enough below zero to beat a filler such as -100, but not one that is really large."""
-    return {"outputs": -200 - torch.rand(2, 3, 4) * 700, "lengths": torch.tensor([2, 3])}
+    """Far enough below zero to beat a filler such as -1000, but not one that is really large."""
+    return {"outputs": -2000 - torch.rand(2, 3, 4) * 7000, "lengths": torch.tensor([2, 3])}
 
 
 masked_max = Exercise(
     "masked_max",
     case=outputs_and_lengths,
     extra_cases=(all_negative, padded_with_zeros),
+    extremes=True,
     reference=max_one_by_one,
     axes=POOLING_AXES,
     no_loop=True,
@@ -227,25 +230,27 @@ masked_max = Exercise(
         Mistake(
             "max-over-padding",
             "the padding can still win your maximum.",
-            "Either nothing masks it, or the result of `masked_fill` was dropped: that method "
-            "returns a new tensor and leaves the old one as it was.",
+            "Does anything mask it? If so, was the result kept? `masked_fill` returns a new "
+            "tensor, and leaves the old one as it was.",
             lambda outputs, lengths: outputs.amax(1),
         ),
         Mistake(
             "padding-filled-with-zero",
             "your filler beats negative values.",
-            "Zero adds nothing to a sum, but it wins a maximum whenever the real values are "
-            "below it. So can -1, or -100. Which value can never win?",
+            "Zero adds nothing to a sum, but it wins a maximum whenever the real values are below "
+            "it. So can -1, or -1000. Which value can never win?",
             (
                 lambda outputs, lengths: filled(outputs, lengths, 0).amax(1),
                 lambda outputs, lengths: filled(outputs, lengths, -1).amax(1),
                 lambda outputs, lengths: filled(outputs, lengths, -10).amax(1),
                 lambda outputs, lengths: filled(outputs, lengths, -100).amax(1),
+                lambda outputs, lengths: filled(outputs, lengths, -999).amax(1),
+                lambda outputs, lengths: filled(outputs, lengths, -1000).amax(1),
             ),
         ),
         Mistake(
             "padding-filled-with-infinity",
-            "your filler wins every maximum.",
+            "your filler wins the maximum in every row that has padding.",
             "You need the value that always loses. Check its sign.",
             (
                 lambda outputs, lengths: filled(outputs, lengths, torch.inf).amax(1),
@@ -254,9 +259,9 @@ masked_max = Exercise(
         ),
         Mistake(
             "infinity-times-zero",
-            "you multiplied a mask by infinity.",
-            "`0 * inf` is NaN, not 0, so the real steps are spoilt too. Which method replaces "
-            "values without any arithmetic?",
+            "every value of your result is NaN.",
+            "This happens when a mask is multiplied by infinity: `0 * inf` is NaN, not 0, so the "
+            "real steps are spoilt too. Which method replaces values without any arithmetic?",
             lambda outputs, lengths: (outputs + ~is_real(outputs, lengths) * -torch.inf).amax(1),
         ),
         Mistake(
@@ -268,7 +273,6 @@ masked_max = Exercise(
                 lambda x, lengths: x.masked_fill(is_real(x, lengths), -torch.inf).amax(1),
                 lambda x, lengths: x.masked_fill(is_real(x, lengths), -1e9).amax(1),
                 lambda x, lengths: x.masked_fill(is_real(x, lengths), 0).amax(1),
-                lambda x, lengths: x.masked_fill(is_real(x, lengths), torch.inf).amax(1),
             ),
         ),
         Mistake(
@@ -283,7 +287,7 @@ masked_max = Exercise(
         Mistake(*MASK_OFF_BY_ONE, lambda outputs, lengths: max_one_by_one(outputs, lengths + 1)),
         Mistake(
             "pooled-wrong-axis",
-            "you took the maximum along the wrong axis.",
+            "you took the maximum across the rows or the features.",
             "Pooling removes the time axis, axis 1, and keeps the rows and the features.",
             (
                 lambda outputs, lengths: filled(outputs, lengths).amax(2),
@@ -318,8 +322,9 @@ masked_max = Exercise(
         ),
         Mistake(
             "padding-filled-with-nan",
-            "your filler is NaN.",
-            "A maximum that meets a NaN is NaN. Which value is a number, and can never win?",
+            "every row that has padding comes out as NaN.",
+            "A maximum that meets a NaN is NaN. Is your filler NaN, or does `0 * inf` or `0 / 0` "
+            "make one in the padding? Which value is a number, and can never win?",
             lambda outputs, lengths: filled(outputs, lengths, torch.nan).amax(1),
         ),
     ),

@@ -7,20 +7,20 @@ why_not_last_column = Choice(
     question="Why is `outputs[:, -1]` the wrong summary of a right-padded batch?",
     options=(
         Option(
-            "It is the last row of the batch, not the last step.",
+            "It is the last row of the batch, not the last step of each.",
             "The `:` keeps every row. The `-1` is on axis 1, which is time.",
         ),
         Option(
-            "For a short row it is all zeros, because the padding is zero.",
+            "For a short row it is all zeros, as the padding is zero.",
             "The ids there are 0, but the layer's outputs are not: it keeps computing.",
         ),
         Option(
-            "For a short row it is the state after reading padding too.",
+            "For a short row it is the state after reading the padding too.",
             "The layer takes a step for every slot, so the state moves on after the word ends.",
             right=True,
         ),
         Option(
-            "Padding has changed the outputs at every step of a short row.",
+            "Padding has changed the output at every step of a short row.",
             "A step sees only what came before it, so the real steps are untouched.",
         ),
     ),
@@ -34,6 +34,10 @@ padding_function = Blank(
     ),
     accepted=("pad_sequence",),
     why="It finds the longest sequence, and fills the others out to that length.",
+    method=(
+        "It is in `torch.nn.utils.rnn`, and this lesson imports it. Which function there takes a "
+        "list of tensors, and has an argument `padding_value`? Give its name alone."
+    ),
     wrong={
         "stack": "`torch.stack` needs tensors that already have one length.",
         "pad": "`F.pad` widens one tensor by a given amount. It does not take a list.",
@@ -50,22 +54,24 @@ padding_terms = Matching(
         Pair(
             "pad_sequence",
             "Makes one rectangular tensor from sequences of different lengths.",
-            "it adds filler to the short ones.",
+            "a tensor's rows must all be equally long, so this function adds filler to the short "
+            "ones.",
         ),
         Pair(
             "lengths",
             "Says how many positions of each row are real.",
-            "measured before padding, and kept beside the batch.",
+            "once padded, all rows look equally long, so these are measured first and kept beside "
+            "the batch.",
         ),
         Pair(
             "pack_padded_sequence",
             "Rearranges a padded batch so that a recurrent layer never reads the filler.",
-            "it needs the lengths to know what to leave out.",
+            "its input is already padded, and it uses the lengths to leave the filler out.",
         ),
         Pair(
             "padding_value",
             "Chooses the number that fills the empty slots.",
-            "it is 0 unless you say otherwise.",
+            "it is an argument of `pad_sequence`, needed because the pad id is not always 0.",
         ),
     ),
 )

@@ -36,9 +36,10 @@ FOUND_BY_VALUE = (
 )
 EVERY_ROW_AT_EVERY_END = (
     "every-row-at-every-end",
-    "you took every row at every row's last position.",
-    "A `:` on the batch axis means all rows, for each index in turn. You need pairs: row 0 with "
-    "its own position, row 1 with its own. What could stand in place of the `:`?",
+    "you took every row at every row's index, not each at its own.",
+    "This happens with a `:` on the batch axis, which means all rows, for each index in turn. You "
+    "need pairs: row 0 with its own position, row 1 with its own. What could stand in place of "
+    "the `:`?",
 )
 MASK_OFF_BY_ONE = (
     "length-mask-off-by-one",
