@@ -248,3 +248,20 @@ def zeroes_before_removing_the_first_axis(lstm, x, n):
 def expects_three_results(lstm, x, n):
     outputs, h, c = lstm(pack(x, n.clamp(1)))
     return outputs, h, c
+
+
+# Wrong only for long rows, a large batch or repeated ids.
+for exercise, answer in (
+    ("rows_per_step", lambda n: (torch.arange(100)[: n.max()] < n[:, None]).sum(0)),
+    ("packed_data", lambda x, n: x.T[real(x, n).T].unique_consecutive()),
+    ("restore_order", lambda x, o: x[o.byte().argsort()]),
+    ("run_packed", lambda f, x, n: unpack(f(pack(x, n.clamp(max=100)))[0], x)),
+    ("last_h_and_c", lambda f, x, n: [v[0] for v in f(pack(x, n.byte()))[1]]),
+    ("summary_or_zeros", lambda f, x, n: final_h(f, x, n.clamp(1, 100)) * (n > 0)[:, None]),
+):
+    wrong(exercise, None)(answer)
+
+# The error of a batch packed as time-major, from a call that has the right layout.
+wrong("run_packed", None)(
+    lambda f, x, n: unpack(f(pack_padded_sequence(x, [x.size(1)], batch_first=True))[0], x)
+)

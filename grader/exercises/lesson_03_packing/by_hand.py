@@ -25,6 +25,7 @@ def longest_mask(lengths: Tensor) -> Tensor:
 rows_per_step = Exercise(
     "rows_per_step",
     case=lambda layout: {"lengths": layout.length_tensor()},
+    extremes=True,
     reference=count_one_by_one,
     axes={"result": "T"},
     mistakes=(
@@ -69,7 +70,7 @@ rows_per_step = Exercise(
         ),
         Mistake(
             "mask-inverted",
-            "you counted the rows that have already ended.",
+            "you counted rows that have already ended.",
             "The counts start at B and fall. Which way does your comparison point?",
             (
                 lambda lengths: (~longest_mask(lengths)).sum(0),
@@ -110,9 +111,14 @@ def sorted_ids(layout: Layout) -> Inputs:
     return {"padded": ids, "lengths": layout.length_tensor().sort(descending=True).values}
 
 
+def repeated_ids() -> Inputs:
+    """Real ids equal each other, and those in the padding."""
+    return {"padded": torch.tensor([[7, 7, 0], [7, 0, 7]]), "lengths": torch.tensor([3, 1])}
+
+
 def list_step_by_step(padded: Tensor, lengths: Tensor) -> Tensor:
-    steps, rows = range(padded.size(1)), range(len(padded))
-    return torch.tensor([int(padded[b, t]) for t in steps for b in rows if t < lengths[b]])
+    steps, rows = range(padded.size(1)), list(zip(padded.tolist(), lengths.tolist(), strict=True))
+    return torch.tensor([row[t] for t in steps for row, length in rows if t < length])
 
 
 def is_real(padded: Tensor, lengths: Tensor) -> Tensor:
@@ -122,6 +128,8 @@ def is_real(padded: Tensor, lengths: Tensor) -> Tensor:
 packed_data = Exercise(
     "packed_data",
     case=sorted_ids,
+    extra_cases=(repeated_ids,),
+    extremes=True,
     reference=list_step_by_step,
     axes={"padded": "B T", "result": "N"},
     mistakes=(

@@ -14,7 +14,7 @@ from grader.exercises.lesson_03_packing.states import packed_state
 
 def with_empty_rows(layout: Layout) -> Inputs:
     case = lstms.plain_lstm_and_batch(layout)
-    case["lengths"][1::4] = 0
+    case["lengths"][0 if lstms.is_long(layout) else slice(1, None, 4)] = 0  # never the long row
     return case
 
 
@@ -41,6 +41,7 @@ summary_or_zeros = Exercise(
     case=with_empty_rows,
     layouts=lstms.LSTM_LAYOUTS,
     extra_cases=(lambda: with_lengths(0, 1, 0, 4, 2), lambda: with_lengths(2, 1, 3)),
+    extremes=True,
     reference=summarise_one_by_one,
     probe=lstms.on_the_given_lstm,
     axes={"inputs": "B T E", "result": "B H"},
@@ -48,9 +49,9 @@ summary_or_zeros = Exercise(
     mistakes=(
         Mistake(
             "zero-length-packed",
-            "you packed a sequence of length 0.",
+            "you packed with a length of 0 or less.",
             "Packing needs at least one step in every row. Leave the empty rows out, or give it "
-            "other lengths. `clamp` returns a new tensor: did you use that one?",
+            "other lengths. If you used `clamp`, did you keep the new tensor that it returns?",
             error=r"Length of all samples has to be greater than 0",
         ),
         Mistake(
@@ -107,8 +108,8 @@ summary_or_zeros = Exercise(
         Mistake(
             "one-step-rows-zeroed",
             "you zeroed the rows of length 1 as well.",
-            "After clamping, an empty row and a row of one step look the same. "
-            "Find the empty ones first.",
+            "This happens when the empty rows are found after clamping, when they look the same "
+            "as rows of one step. Which lengths still tell them apart?",
             lambda lstm, inputs, lengths: zeroed(clamped(lstm, inputs, lengths), lengths - 1),
         ),
         Mistake(
@@ -127,8 +128,9 @@ summary_or_zeros = Exercise(
         lstms.ANOTHER_LSTM,
         Mistake(
             "state-assumed-batch-first",
-            "you used a mask of the rows on the first axis of `h_n`.",
-            "`h_n` is `(1, B, H)`, even for a `batch_first` LSTM. Remove that axis first.",
+            "you used a mask of the rows on an axis of size 1.",
+            "This happens with `h_n`, which is `(1, B, H)` even for a `batch_first` LSTM. Which "
+            "axis has to go first?",
             error=r"mask \[\d+\] at index 0 .* tensor \[1, \d+, ",
         ),
         lstms.THREE_RESULTS,

@@ -23,6 +23,10 @@ LSTM_LAYOUTS = (
 )
 
 
+def is_long(layout: Layout) -> bool:
+    return layout.width > 256
+
+
 def lstm_for(layout: Layout, *, batch_first: bool = True) -> nn.LSTM:
     lstm = nn.LSTM(
         layout.embedding,
@@ -34,7 +38,8 @@ def lstm_for(layout: Layout, *, batch_first: bool = True) -> nn.LSTM:
     # Wider than the default, so that one step too many moves the state well past the tolerance.
     for weight in lstm.parameters():
         nn.init.uniform_(weight, -1, 1)
-    return lstm
+    # A long case compares no gradients, and recording them would take most of its time.
+    return lstm.requires_grad_(not is_long(layout))
 
 
 def small_values(layout: Layout, *shape: int) -> Tensor:
@@ -91,7 +96,7 @@ def on_the_given_lstm(answer: Answer, **inputs: Any) -> Any:
 OTHER_WEIGHTS = "The layer that you called does not have the weights of `lstm`."
 ANOTHER_LSTM = Mistake(
     "another-lstm-used",
-    "you ran an LSTM other than the one that you were given.",
+    "you ran a recurrent layer other than the `lstm` that you were given.",
     "A new one has random weights, and one from the notebook has its own. The check brings a "
     "different `lstm` for each case.",
     error=OTHER_WEIGHTS,
@@ -103,6 +108,8 @@ PACKED_AS_TIME_MAJOR = (
     "and so cuts its sequences from your columns. Which argument gives it the layout?",
 )
 WRONG_BATCH_SIZE = r"Expected `len\(lengths\)` to be equal to batch_size"
+# Too many or too few lengths give that message too, so the call must have the default layout.
+DEFAULT_LAYOUT = r"pack_padded_sequence\(<Tensor>, <Tensor>(\.cpu\(\))?(?!.*(first=|, )True)[,)]"
 LENGTHS_SORTED_ALONE = (
     "lengths-sorted-alone",
     "you sorted the lengths, but not the rows.",
@@ -115,8 +122,9 @@ LENGTHS_SHIFTED = (
 )
 THREE_RESULTS = Mistake(
     "state-pair-flattened",
-    "you expected three results where there are two.",
-    "An LSTM returns `outputs, (h_n, c_n)`: the state is a pair inside a pair.",
+    "you expected three values where there are two.",
+    "This often happens with an LSTM, which returns `outputs, (h_n, c_n)`: the state is a pair "
+    "inside a pair.",
     error=r"not enough values to unpack \(expected 3, got 2\)",
 )
 ORDER_NOT_RESTORED = (
@@ -127,13 +135,13 @@ ORDER_NOT_RESTORED = (
 )
 RESTORED_TWICE = (
     "order-restored-twice",
-    "you undid a sort that had already been undone.",
-    "When packing does the sorting, the state and the unpacked outputs both come back in the "
-    "batch's order by themselves.",
+    "your rows are right, but shuffled by the inverse of the sort.",
+    "Did you undo a sort that had already been undone? When packing does the sorting, the state "
+    "and the unpacked outputs both come back in the batch's order by themselves.",
 )
 SORTED_AGAIN = (
     "unsort-with-forward-permutation",
-    "you applied the sort a second time, where you meant to undo it.",
+    "you applied the sort a second time, which does not undo it.",
     "`order[i]` says where sorted row `i` came from, so it is the place to put that row, not the "
     "place to fetch from. Which permutation is the inverse of `order`?",
 )

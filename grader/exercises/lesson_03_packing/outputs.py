@@ -54,6 +54,7 @@ run_packed = Exercise(
     "run_packed",
     case=lstms.lstm_and_batch,
     layouts=lstms.LSTM_LAYOUTS,
+    extremes=True,
     reference=run_one_by_one,
     probe=lstms.on_the_given_lstm,
     axes={"inputs": "B T E", "result": "B T D*H"},
@@ -62,9 +63,9 @@ run_packed = Exercise(
         Mistake(
             "rnn-run-over-padding",
             "the LSTM read the padding.",
-            "It was given the padded tensor, or lengths that all equal T. Zeroing its outputs "
-            "afterwards cannot help a backward direction, which starts in the padding. "
-            "What did you pass to `lstm`?",
+            "This happens when it is given the padded tensor, or lengths that all equal T. "
+            "Zeroing its outputs afterwards cannot help a backward direction, which starts in the "
+            "padding. What did you pass to `lstm`?",
             (
                 lambda lstm, inputs, lengths: lstm(inputs)[0],
                 lambda lstm, inputs, lengths: lstm(inputs),
@@ -74,9 +75,10 @@ run_packed = Exercise(
         ),
         Mistake(
             "unpacked-a-tensor",
-            "you tried to unpack an ordinary tensor.",
-            "`pad_packed_sequence` needs the whole `PackedSequence`. Either the LSTM was given the "
-            "padded batch, and so returned a tensor, or you took only `.data` from its outputs.",
+            "you used an ordinary tensor where a `PackedSequence` is needed.",
+            "`pad_packed_sequence` needs the whole `PackedSequence`. Was the LSTM given the "
+            "padded batch, so that it returned a tensor? Or did you take only `.data` from its "
+            "outputs?",
             error=r"'Tensor' object has no attribute 'batch_sizes'",
         ),
         Mistake(
@@ -88,9 +90,9 @@ run_packed = Exercise(
         ),
         Mistake(
             "total-length-not-width",
-            "the `total_length` that you gave is not T.",
+            "the width that you unpack to is not T, or is less than a length that you packed.",
             "T changes from batch to batch, and `len(inputs)` is B. Which axis of `inputs` holds "
-            "the width?",
+            "the width? Did you pack with the lengths as they were given?",
             (
                 partial(unpacked, width_axis=0),
                 partial(unpacked, width_axis=2),
@@ -102,13 +104,13 @@ run_packed = Exercise(
         Mistake(
             "width-taken-for-padding-value",
             "your padding is filled with T.",
-            "The third argument of `pad_packed_sequence` is `padding_value`. "
-            "Pass the width by its name.",
+            "The third argument of `pad_packed_sequence` is `padding_value`. Did you pass the "
+            "width there, with no name?",
             lambda lstm, x, n: pad_packed_sequence(lstm(lstms.pack(x, n))[0], True, x.size(1))[0],
         ),
         Mistake(
             "pad-output-time-major",
-            "you unpacked to `(T, B, D*H)`.",
+            "your result is time-major: the steps come first, then the rows.",
             "A `PackedSequence` has no layout, so `pad_packed_sequence` uses its default, "
             "time-major, whatever you packed. It has to be told too.",
             at_either_width(partial(unpacked, batch_first=False)),
@@ -122,6 +124,7 @@ run_packed = Exercise(
                 ),
             ),
             error=lstms.WRONG_BATCH_SIZE,
+            site=lstms.DEFAULT_LAYOUT,
         ),
         Mistake(
             *lstms.ORDER_NOT_RESTORED,
@@ -134,14 +137,14 @@ run_packed = Exercise(
         ),
         Mistake(
             "view-instead-of-permute",
-            "you unpacked time-major, and then reshaped to `(B, T, D*H)`.",
+            "your result is a time-major one, reshaped to `(B, T, D*H)`.",
             "`view` and `reshape` keep the values in the same reading order, so the rows are mixed "
             "up. Which argument unpacks straight to batch-first?",
             lambda f, x, n: unpacked(f, x, n, batch_first=False).reshape(*x.shape[:2], -1),
         ),
         Mistake(
             "lstm-not-run",
-            "you unpacked the inputs, not the LSTM's outputs.",
+            "your result holds the inputs, not the LSTM's outputs.",
             "The LSTM leaves its input as it was, and returns a new `PackedSequence`. "
             "Which one did you unpack?",
             lambda lstm, inputs, lengths: inputs * is_real(inputs, lengths),
@@ -158,7 +161,7 @@ run_packed = Exercise(
         ),
         Mistake(
             "packed-used-as-tensor",
-            "your outputs are still packed.",
+            "your result is still packed.",
             "Given a `PackedSequence`, an LSTM returns one. That is not a tensor, and its `.data` "
             "has no batch axis. Which function turns it back into a padded batch?",
             (

@@ -10,7 +10,7 @@ spoilt_by_padding = Choice(
     ),
     options=(
         Option(
-            "None: only the padded slots differ.",
+            "Neither half: only the padding differs.",
             "That holds for a one-way LSTM. The backward direction reaches the real steps after "
             "it has read the padding.",
         ),
@@ -20,11 +20,11 @@ spoilt_by_padding = Choice(
             "on to every earlier step.",
         ),
         Option(
-            "The forward half, at every step.",
+            "The forward half, at every real step.",
             "Reading forwards, the real steps all come before the padding.",
         ),
         Option(
-            "The backward half, at every step.",
+            "The backward half, at every real step.",
             "It reads the padding first, and every later state is built on that one.",
             right=True,
         ),
@@ -39,6 +39,10 @@ batch_sizes_of = Blank(
     ),
     accepted=("[4, 3, 1, 1, 1]", "tensor([4, 3, 1, 1, 1])", "torch.tensor([4, 3, 1, 1, 1])"),
     why="All four are real at step 0, three at step 1, and only the longest after that.",
+    method=(
+        "Draw the sequences as rows, one above another, all starting at step 0. Then go through "
+        "the steps of the longest, and count the rows that have not yet ended at each."
+    ),
     wrong={
         "[5, 2, 2, 1]": "Those are the lengths, one a row. `batch_sizes` has one count a step.",
         "[4, 3, 1]": "The longest sequence has five steps, and each has a count.",
@@ -55,27 +59,32 @@ packing_terms = Matching(
         Pair(
             "data",
             "Every real value, one step after another.",
-            "it has as many entries as the lengths add up to.",
+            "packing drops the padding and keeps the rest, so this has as many entries as the "
+            "lengths add up to.",
         ),
         Pair(
             "batch_sizes",
             "How many rows are real at each step.",
-            "it tells the layer where to cut `data` into steps.",
+            "`data` is one flat list, so the layer needs these counts to know where to cut it "
+            "into steps.",
         ),
         Pair(
             "sorted_indices",
             "Which row of the batch is the longest, which the next, and so on.",
-            "it is the `order` of the sort.",
+            "it is the `order` of the sort, so its entry 0 names the row that was moved to the "
+            "top.",
         ),
         Pair(
             "unsorted_indices",
             "Where each row of the batch stands after the sort.",
-            "it is the inverse, and puts results back in the batch's order.",
+            "it is the inverse of the sort, so its entry `b` says where to fetch row `b` back "
+            "from.",
         ),
         Pair(
             "total_length",
             "The width to unpack to.",
-            "it is an argument, not a field: packing does not remember T.",
+            "packing does not remember T, so `pad_packed_sequence` has to be told it by this "
+            "argument.",
         ),
     ),
 )
@@ -85,21 +94,21 @@ why_pack = Choice(
     question="Half of a batch is padding. What can you count on if you pack it for an LSTM?",
     options=(
         Option(
-            "Each row gets the result that it gets alone.",
+            "Each row gets the same result that it gets alone.",
             "The layer never reads the padding, in either direction. That is the reason to pack.",
             right=True,
         ),
         Option(
-            "The LSTM takes about half the time.",
+            "The LSTM takes about half the time that it did.",
             "It does half the arithmetic, but in smaller pieces and by other code. On a CPU it is "
             "often slower, so measure.",
         ),
         Option(
-            "The last column of the unpacked outputs summarises each row.",
+            "The last column, once unpacked, summarises each row.",
             "For a short row that column is zeros. The summary is in `h_n`.",
         ),
         Option(
-            "Later layers, such as pooling, need no mask.",
+            "Later layers, such as pooling, will need no mask.",
             "Unpacking brings the padded slots back, as zeros, which still get into a mean's count "
             "and can win a maximum.",
         ),

@@ -5,10 +5,12 @@ from torch import Tensor
 
 from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_03_packing.lstms import SORTED_AGAIN, longest_first
+from grader.exercises.lesson_03_packing.lstms import SORTED_AGAIN, is_long, longest_first
 
 
 def sorted_vectors(layout: Layout) -> Inputs:
+    if is_long(layout):  # there are no steps here, so it is the batch that is long
+        return {"sorted_rows": layout.values(layout.width), "order": torch.randperm(layout.width)}
     return {
         "sorted_rows": layout.values(layout.batch, layout.hidden),
         "order": longest_first(layout.length_tensor()),
@@ -50,14 +52,15 @@ restore_order = Exercise(
     "restore_order",
     case=sorted_vectors,
     extra_cases=(sorted_outputs, sorted_labels),
+    extremes=True,
     reference=put_back_one_by_one,
     axes={"sorted_rows": "rows H", "result": "B H"},
     mistakes=(
         Mistake(
             "order-not-restored",
             "the rows are still in sorted order.",
-            "Either nothing moved them, or the moved rows were not what you returned. Note that "
-            "`sort` gives a pair, and that the `values` of a sorted `order` are only 0, 1, 2 …",
+            "Does anything move them, and are the moved rows what you return? Note that `sort` "
+            "gives a pair, and that the `values` of a sorted `order` are only 0, 1, 2 …",
             lambda sorted_rows, order: sorted_rows,
         ),
         Mistake(*SORTED_AGAIN, lambda sorted_rows, order: sorted_rows[order]),
@@ -129,15 +132,16 @@ restore_order = Exercise(
         ),
         Mistake(
             "number-of-axes-assumed",
-            "you indexed more axes than these rows have.",
-            "They may have one axis, two or three. An index on axis 0 alone moves whole rows.",
+            "you indexed more axes than a tensor has.",
+            "The rows may have one axis, two or three, and `order` has one. An index on axis 0 "
+            "alone moves whole rows.",
             error=r"too many indices for tensor",
         ),
         Mistake(
             "buffer-has-another-dtype",
-            "your new tensor does not have the dtype of the rows.",
-            "`torch.zeros` and `torch.empty` make floats, and the rows may be integers. "
-            "`torch.zeros_like` takes both shape and dtype from a tensor.",
+            "you assigned values into a tensor of another dtype.",
+            "This happens with `torch.zeros` and `torch.empty`, which make floats, when the rows "
+            "are integers. `torch.zeros_like` takes both shape and dtype from a tensor.",
             error=r"Index put requires the source and destination dtypes match",
         ),
         Mistake(

@@ -65,6 +65,7 @@ last_h_and_c = Exercise(
     "last_h_and_c",
     case=lstms.plain_lstm_and_batch,
     layouts=lstms.LSTM_LAYOUTS,
+    extremes=True,
     reference=states_one_by_one,
     probe=lstms.on_the_given_lstm,
     axes={"inputs": "B T E", "result[0]": "B H", "result[1]": "B H"},
@@ -94,6 +95,7 @@ last_h_and_c = Exercise(
             *lstms.PACKED_AS_TIME_MAJOR,
             partial(packed_state, pack=lstms.pack_as_time_major),
             error=lstms.WRONG_BATCH_SIZE,
+            site=lstms.DEFAULT_LAYOUT,
         ),
         Mistake(
             "state-assumed-batch-first",
@@ -103,15 +105,16 @@ last_h_and_c = Exercise(
         ),
         Mistake(
             "last-column-not-last-step",
-            "you took `h` from the last column of the unpacked outputs.",
-            "For a short row, that column is padding, which unpacking fills with zeros. "
-            "What else does the LSTM return?",
+            "your `h` is all zeros for the short rows.",
+            "This happens when it is taken from the last column of the unpacked outputs. For a "
+            "short row, that column is padding, which unpacking fills with zeros. What else does "
+            "the LSTM return?",
             (partial(last_column, width_axis=1), partial(last_column, width_axis=None)),
         ),
         Mistake(
             "outputs-taken-for-state",
-            "you took the LSTM's pair for `(h, c)`.",
-            "It returns `outputs, (h_n, c_n)`: the state is a pair inside a pair.",
+            "you returned the outputs and a state, where `h` and `c` are wanted.",
+            "An LSTM returns `outputs, (h_n, c_n)`: the state is a pair inside a pair.",
             (
                 lambda lstm, inputs, lengths: lstm(lstms.pack(inputs, lengths)),
                 lambda lstm, x, lengths: [half[0] for half in lstm(lstms.pack(x, lengths))],
@@ -120,8 +123,9 @@ last_h_and_c = Exercise(
         lstms.ANOTHER_LSTM,
         Mistake(
             "unpacked-a-tensor",
-            "you tried to unpack an ordinary tensor.",
-            "Only the outputs of a packed run are packed. `h_n` and `c_n` are tensors already.",
+            "you used an ordinary tensor where a `PackedSequence` is needed.",
+            "Did you try to unpack the state? Only the outputs of a packed run are packed. `h_n` "
+            "and `c_n` are tensors already.",
             error=r"'Tensor' object has no attribute 'batch_sizes'",
         ),
         Mistake(
