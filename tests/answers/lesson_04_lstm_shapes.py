@@ -191,3 +191,17 @@ for mistake, answer in (
     ("tensor-used-as-number", lambda a, b, m: b if m else a),
 ):
     wrong("hold_ended_rows", mistake)(answer)
+
+wrong("bidirectional_summary", "padding-found-by-value")(
+    lambda x, n: one_gather(x, (x.abs().sum(2) > 0).sum(1))
+)
+
+# Wrong only for long rows, many layers, a large cell state or a state of zeros.
+for exercise, answer in (
+    ("run_time_major", lambda f, x: f(x.transpose(0, 1)[:100])[0].transpose(0, 1)),
+    ("top_layer_summary", lambda h, d: torch.cat(list(h[: 3 * d][-d:]), 1)),
+    ("bidirectional_summary", lambda x, n: one_gather(x, n.clamp(max=100))),
+    ("lstm_step", lambda f, x, s: stepping()(f, x, s and (s[0], s[1].clamp(-5, 5)))),
+    ("hold_ended_rows", lambda a, b, m: torch.where(b * m[:, None] != 0, b, a)),
+):
+    wrong(exercise, None)(answer)

@@ -65,6 +65,7 @@ zero_state = Exercise(
         partial(lstm_and_inputs, DEEP, batch_first=False),
         partial(lstm_and_inputs, LAYOUTS[0], batch_first=False),
     ),
+    extremes=True,
     reference=like_the_final_state,
     axes={"result[0]": "layers*D B H", "result[1]": "layers*D B H"},
     gradients=False,
@@ -85,7 +86,7 @@ zero_state = Exercise(
         ),
         Mistake(
             "batch-size-from-wrong-axis",
-            "you took T for the batch size.",
+            "in at least one layout, you took T for the batch size.",
             "B is axis 0 of the inputs in one layout, and axis 1 in the other. "
             "Which attribute of the LSTM says which?",
             (

@@ -10,20 +10,20 @@ layout_test = Choice(
     ),
     options=(
         Option(
-            "Check that the outputs have the shape `(B, T, H)`.",
+            "Check that the outputs come back with the shape `(B, T, H)`.",
             "They do either way: the LSTM keeps the first two sizes, whatever they mean.",
         ),
         Option(
-            "Change row 0, and see whether row 1's outputs move.",
+            "Change the inputs of row 0, and see whether row 1's outputs move.",
             "They must not. With the wrong layout, row 0 is the step before row 1, and they do.",
             right=True,
         ),
         Option(
-            "Use a batch in which B and T differ, and see whether it raises an error.",
+            "Make B and T differ, and see whether an error is raised.",
             "It does not. An LSTM checks only the last axis of its input.",
         ),
         Option(
-            "Run the same batch twice, and compare.",
+            "Run the same batch twice, and see whether the outputs agree.",
             "The wrong computation repeats as exactly as the right one.",
         ),
     ),
@@ -38,6 +38,10 @@ h_n_shape = Blank(
     ),
     accepted=("(6, 8, 20)",),
     why="Three layers with two directions each, then the batch of 8, then H.",
+    method=(
+        "A state is `(layers*D, B, H)`, whatever `batch_first` says. Read the layers, D and H "
+        "from the first line, and B from the input, which is batch-first."
+    ),
     wrong={
         "(8, 6, 20)": "`batch_first` does not apply to the state.",
         "(3, 8, 20)": "Each direction of each layer has its own entry.",
@@ -60,15 +64,27 @@ h_n_entries = Matching(
         Pair(
             "h_n[0]",
             "The bottom layer, having read forwards.",
-            "the layers are listed from the bottom up.",
+            "`h_n` lists the layers from the bottom up, and within a layer the forward direction "
+            "comes first.",
         ),
         Pair(
             "h_n[1]",
             "The bottom layer, having read backwards.",
-            "within a layer, forward comes first.",
+            "a layer's two directions are neighbours in `h_n`, so the second entry is still in "
+            "the first layer.",
         ),
-        Pair("h_n[2]", "The same as `outputs[:, -1, :H]`.", "top layer, forward."),
-        Pair("h_n[3]", "The same as `outputs[:, 0, H:]`.", "top layer, backward."),
+        Pair(
+            "h_n[2]",
+            "The same as `outputs[:, -1, :H]`.",
+            "it is the top layer going forwards, which finishes at the last step and fills the "
+            "first half of an output.",
+        ),
+        Pair(
+            "h_n[3]",
+            "The same as `outputs[:, 0, H:]`.",
+            "it is the top layer going backwards, which finishes at step 0 and fills the second "
+            "half of an output.",
+        ),
     ),
 )
 
@@ -80,22 +96,22 @@ stepping_two_way = Choice(
     ),
     options=(
         Option(
-            "They are equal, as they are for a one-way LSTM.",
+            "Both halves are the same as in the one call.",
             "The backward output at step 0 depends on every later step, and the first call has "
             "not seen them.",
         ),
         Option(
-            "The backward half is right, but in reverse order.",
+            "The backward half is right, but reversed.",
             "That would need the steps to arrive last first.",
         ),
         Option(
-            "Only the forward half is equal.",
+            "Only the forward half of them is the same.",
             "Each call sees one step, so the backward direction is led forwards too. That is why "
             "a model that writes a token at a time is one-way.",
             right=True,
         ),
         Option(
-            "There are none: the first call raises an error.",
+            "There are none: the first call is an error.",
             "A sequence of one step is valid in both directions, so the mistake is silent.",
         ),
     ),

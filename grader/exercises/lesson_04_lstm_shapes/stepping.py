@@ -30,6 +30,13 @@ def part_way_through(layout: Layout) -> Inputs:
     }
 
 
+def after_many_steps() -> Inputs:
+    """`c` adds up from step to step, so unlike `h` it has no bound."""
+    case = part_way_through(LAYOUTS[1])
+    h, c = case["state"]
+    return {**case, "state": (h, c * 8)}
+
+
 def step_one_by_one(lstm: nn.LSTM, x: Tensor, state: State | None) -> Step:
     outputs, hs, cs = [], [], []
     for row in range(len(x)):
@@ -75,7 +82,7 @@ lstm_step = Exercise(
     "lstm_step",
     case=part_way_through,
     layouts=(TWO_LAYERS, *LAYOUTS[1:3], *LAYOUTS[4:6]),
-    extra_cases=(lambda: {**part_way_through(TWO_LAYERS), "state": None},),
+    extra_cases=(lambda: {**part_way_through(TWO_LAYERS), "state": None}, after_many_steps),
     reference=step_one_by_one,
     probe=on_the_given_lstm,
     axes={
@@ -95,13 +102,14 @@ lstm_step = Exercise(
         ),
         Mistake(
             "lstm-batch-first-missing",
-            "you put the time axis second, and this LSTM is time-major.",
-            "It reads `(B, 1, E)` as B steps of a batch of one. Where does it expect time?",
+            "the LSTM saw a batch of one, and a state for several rows.",
+            "This happens when the time axis is put second: a time-major LSTM reads `(B, 1, E)` "
+            "as B steps of a batch of one. Where does it expect time?",
             error=r"Expected hidden\[0\] size \((\d+), 1, (\d+)\), got [\[(]\1, \d+, \2",
         ),
         Mistake(
             "state-assumed-batch-first",
-            "you moved the state's batch axis to the front.",
+            "the state that reached the LSTM has its batch axis first.",
             "A state is `(layers*D, B, H)` going in and coming out. Pass it on as it is.",
             error=r"Expected hidden\[0\] size \((\d+), (\d+), (\d+)\), got [\[(]\2, \1, \3",
         ),
@@ -150,8 +158,9 @@ lstm_step = Exercise(
         ),
         Mistake(
             "no-state-not-handled",
-            "you took the state apart, and at the first step it is None.",
-            "An LSTM accepts None, and starts from zeros. Can you pass the state on unopened?",
+            "you tried to take None apart.",
+            "Is it the state, which is None at the first step? An LSTM accepts None, and starts "
+            "from zeros. Can you pass the state on unopened?",
             error=r"cannot unpack non-iterable NoneType|'NoneType' object is not subscriptable",
         ),
         ANOTHER_LSTM,
@@ -187,11 +196,18 @@ def with_real_rows(*is_real: bool) -> Inputs:
     return {**two_states(layout), "is_real": torch.tensor(is_real)}
 
 
+def with_zeros() -> Inputs:
+    """The values to take are all 0, so only the mask can say which they are."""
+    case = with_real_rows(True, False)
+    case["new"][:, 0] = case["old"][:, 1] = 0
+    return case
+
+
 hold_ended_rows = Exercise(
     "hold_ended_rows",
     case=two_states,
     layouts=(replace(LAYOUTS[0], layers=2), *LAYOUTS[1:]),
-    extra_cases=(lambda: with_real_rows(True, True), lambda: with_real_rows(True)),
+    extra_cases=(lambda: with_real_rows(True, True), lambda: with_real_rows(True), with_zeros),
     reference=choose_one_by_one,
     axes={"old": "layers B H", "new": "layers B H", "result": "layers B H"},
     no_loop=True,
@@ -213,7 +229,8 @@ hold_ended_rows = Exercise(
         Mistake(
             "mask-inverted",
             "you moved the ended rows on, and held the real ones.",
-            "`torch.where` takes its second argument where the condition is True.",
+            "Which way round is your choice? `torch.where` takes its second argument where the "
+            "condition is True.",
             lambda old, new, is_real: choose_one_by_one(new, old, is_real),
         ),
         Mistake(
@@ -241,7 +258,7 @@ hold_ended_rows = Exercise(
         ),
         Mistake(
             "bool-subtracted",
-            "you subtracted a bool mask.",
+            "you used a bool tensor in a subtraction.",
             "PyTorch has no `1 - mask` for bools. Which operator flips one?",
             error=r"Subtraction, the `-` operator, with a bool tensor",
         ),

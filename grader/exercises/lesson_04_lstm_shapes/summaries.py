@@ -9,6 +9,7 @@ from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import LAYOUTS, Layout
 from grader.exercises.lesson_02_padding import is_real, real_steps, step_at
 from grader.exercises.lesson_02_padding.last_steps import NOT_ONE_FOR_EACH_ROW, UNPAIRED_INDICES
+from grader.exercises.lesson_03_packing.lstms import is_long
 
 BACKWARD_FIRST = (
     "directions-swapped",
@@ -34,13 +35,13 @@ NOT_JOINED = (
 NO_SUCH_AXIS = Mistake(
     "no-such-axis",
     "you named an axis that the tensor does not have.",
-    "An integer index removes its axis, so what is left of three is two: axes 0 and 1. "
-    "Print the shapes on that line.",
+    "Print the shapes on that line. One likely cause is an integer index, which removes its axis: "
+    "what is left of three is two, axes 0 and 1.",
     error=r"Dimension out of range",
 )
 CAT_WITHOUT_LIST = Mistake(
     "cat-without-a-list",
-    "you did not give `torch.cat` a list of tensors.",
+    "you did not give `torch.cat` one list of tensors.",
     "Its first argument is one list or tuple that holds them all, and its second is the axis. "
     "A tensor is not such a list, however many entries it has.",
     error=r"cat\(\)(: argument 'tensors'.* not Tensor"
@@ -52,7 +53,8 @@ CAT_WITHOUT_LIST = Mistake(
 
 
 def final_state(layout: Layout) -> Inputs:
-    h_n = layout.values(layout.layers * layout.directions, layout.batch, layout.hidden)
+    layers = layout.width if is_long(layout) else layout.layers  # a state has no time axis
+    h_n = layout.values(layers * layout.directions, layout.batch, layout.hidden)
     return {"h_n": h_n, "num_directions": layout.directions}
 
 
@@ -69,13 +71,14 @@ top_layer_summary = Exercise(
     "top_layer_summary",
     case=final_state,
     layouts=(replace(LAYOUTS[0], layers=2, directions=2), *LAYOUTS),
+    extremes=True,
     reference=top_one_by_one,
     axes={"h_n": "layers*D B H", "result": "B D*H"},
     no_loop=True,
     mistakes=(
         Mistake(
             "h-n-viewed-without-transpose",
-            "you reshaped the state straight to one row for each sequence.",
+            "you reshaped the state while the batch was still on axis 1.",
             "In reading order, row 0's forward state is followed by row 1's, so each of your rows "
             "joins different sequences. Which axis must come first before you reshape?",
             (
@@ -89,7 +92,7 @@ top_layer_summary = Exercise(
         ),
         Mistake(
             "bottom-layer-taken",
-            "you took the bottom layer.",
+            "you took entries from the start of `h_n`, where the bottom layer is.",
             "`h_n` lists the layers from the bottom up, so its first entries are the top layer "
             "only when there is just one. Where are the top layer's?",
             (
@@ -175,9 +178,9 @@ top_layer_summary = Exercise(
         Mistake(*ADDED_UP, (lambda h_n, d: h_n[-d:].sum(0), lambda h_n, d: h_n[-d:].mean(0))),
         Mistake(
             "two-layers-assumed",
-            "your indices find the top layer only when there are two layers.",
-            "There may be one, or three. From which end of `h_n` is the top layer always in the "
-            "same place?",
+            "your indices find the top of two bidirectional layers, but not the top of every LSTM.",
+            "There may be one layer, or three. From which end of `h_n` is the top layer always in "
+            "the same place?",
             (
                 lambda h_n, d: torch.cat([h_n[2], h_n[3]], 1),
                 lambda h_n, d: torch.cat([h_n[2], h_n[3]], 1) if d == 2 else h_n[-1],
@@ -198,8 +201,8 @@ top_layer_summary = Exercise(
         Mistake(
             "top-layer-dropped",
             "you kept everything but the top layer.",
-            "A slice that ends at `-D` leaves the last D entries out. On which side of the colon "
-            "does it belong?",
+            "This happens with a slice that ends at `-D`, which leaves the last D entries out. On "
+            "which side of the colon does it belong?",
             lambda h_n, d: joined(h_n[:-d]),
         ),
         NO_SUCH_AXIS,
@@ -220,6 +223,12 @@ def two_way_outputs(layout: Layout) -> Inputs:
     outputs = layout.values(layout.batch, layout.width, 2 * layout.hidden)
     lengths = layout.length_tensor()
     return {"outputs": outputs.masked_fill(~is_real(outputs, lengths), 0), "lengths": lengths}
+
+
+def with_a_real_step_of_zeros() -> Inputs:
+    case = two_way_outputs(LAYOUTS[0])
+    case["outputs"][0, 1] = 0
+    return case
 
 
 def ends_one_by_one(outputs: Tensor, lengths: Tensor) -> Tensor:
@@ -247,6 +256,8 @@ def as_time_major(outputs: Tensor, lengths: Tensor) -> Tensor:
 bidirectional_summary = Exercise(
     "bidirectional_summary",
     case=two_way_outputs,
+    extra_cases=(with_a_real_step_of_zeros,),
+    extremes=True,
     reference=ends_one_by_one,
     axes={"outputs": "B T 2H", "result": "B 2H"},
     no_loop=True,
@@ -261,9 +272,10 @@ bidirectional_summary = Exercise(
         ),
         Mistake(
             "last-column-not-last-step",
-            "you read the short rows in their padding.",
-            "The last column is padding for them, and so is the position equal to their length. "
-            "Where does each row's forward direction finish, and where does its backward one?",
+            "your forward half is all zeros for the short rows.",
+            "This happens when they are read in their padding: in the last column, or at the "
+            "position equal to their length. Where does each row's forward direction finish, and "
+            "where does its backward one?",
             (
                 lambda outputs, lengths: joined(halves(outputs, -1, 0)),
                 lambda outputs, lengths: joined(halves(outputs, lengths.max() - 1, 0)),
@@ -333,14 +345,15 @@ bidirectional_summary = Exercise(
         Mistake(
             "hidden-size-is-float",
             "the end of a slice is not an integer.",
-            "`/` always gives a float. Which division gives an int?",
+            "Did it come from `/`, which always gives a float? Which division gives an int?",
             error=r"slice indices must be integers",
         ),
         Mistake(
             "every-row-at-every-end",
-            "you took every row at every row's last position.",
-            "A `:` on the batch axis means all rows, for each index in turn. You need pairs, as in "
-            "lesson 02: row 0 with its own position, row 1 with its own.",
+            "you joined a tensor with three axes to one with two.",
+            "Each half should be `(B, H)`. One likely cause is a `:` on the batch axis, which "
+            "takes all rows for each index in turn. You need pairs, as in lesson 02: row 0 with "
+            "its own position, row 1 with its own.",
             lambda x, n: torch.cat([x.chunk(2, 2)[0][:, n - 1], x.chunk(2, 2)[1][:, 0]], 1),
         ),
         Mistake(*BACKWARD_FIRST, lambda x, lengths: joined(halves(x, lengths - 1, 0).flip(0))),
@@ -361,6 +374,13 @@ bidirectional_summary = Exercise(
         ),
         Mistake(*NOT_JOINED, lambda outputs, lengths: list(halves(outputs, lengths - 1, 0))),
         CAT_WITHOUT_LIST,
+        Mistake(
+            "padding-found-by-value",
+            "you took a real step of zeros for padding.",
+            "A layer can give 0 at a real step too. Which argument says for certain where each row "
+            "ends?",
+            lambda x, lengths: ends_one_by_one(x, (x != 0).any(2).sum(1)),
+        ),
         Mistake(*NOT_ONE_FOR_EACH_ROW, error=UNPAIRED_INDICES),
         NO_SUCH_AXIS,
     ),

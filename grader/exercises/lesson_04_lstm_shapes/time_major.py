@@ -42,6 +42,7 @@ run_time_major = Exercise(
     "run_time_major",
     case=default_lstm_and_inputs,
     layouts=LSTM_LAYOUTS,
+    extremes=True,
     reference=run_one_by_one,
     probe=on_the_given_lstm,
     axes={"inputs": "B T E", "result": "B T D*H"},
@@ -60,9 +61,9 @@ run_time_major = Exercise(
         ),
         Mistake(
             "view-instead-of-permute",
-            "you used `view` or `reshape` to swap two axes.",
-            "They give the right shape, but leave the values in the same reading order, so the "
-            "sequences are cut up and mixed. Which methods really exchange axes?",
+            "you changed a shape, where two axes had to be exchanged.",
+            "`view` and `reshape` give the right shape, but leave the values in the same reading "
+            "order, so the sequences are cut up and mixed. Which methods really exchange axes?",
             (
                 lambda lstm, inputs: reshaped(lstm(reshaped(inputs))[0]),
                 lambda lstm, inputs: swapped(lstm(reshaped(inputs))[0]),
@@ -85,8 +86,9 @@ run_time_major = Exercise(
         ),
         Mistake(
             "feature-axis-moved",
-            "you moved the last axis, which holds the features.",
-            "It is last in both layouts. Only B and T change places, and `.T` reverses every axis.",
+            "the last axis does not hold the features, on the way into the LSTM or out of it.",
+            "They are last in both layouts, and only B and T change places. Did you move axis 2? "
+            "`.T` does: it reverses every axis.",
             (
                 lambda lstm, inputs: lstm(inputs.permute(2, 1, 0))[0].permute(2, 1, 0),
                 lambda lstm, inputs: lstm(inputs.transpose(1, 2))[0].transpose(1, 2),
@@ -96,7 +98,7 @@ run_time_major = Exercise(
         ),
         Mistake(
             "permute-needs-every-axis",
-            "you named the wrong number of axes.",
+            "the axes that you named do not suit the method that you called.",
             "`permute` takes all three, in their new order. `transpose` takes the two that change "
             "places, and `.t()` is only for tensors with two axes.",
             error=r"does not match the length of the desired ordering|t\(\) expects a tensor with"
@@ -104,8 +106,8 @@ run_time_major = Exercise(
         ),
         Mistake(
             "batch-first-in-the-call",
-            "you gave `batch_first` to the call.",
-            "It is an argument of the constructor, and this LSTM is already built. "
+            "you gave `batch_first` to a call that does not take it.",
+            "For an LSTM it is an argument of the constructor, and this one is already built. "
             "Change the data to suit it.",
             error=r"unexpected keyword argument 'batch_first'",
         ),
