@@ -77,6 +77,7 @@ def score_each_step(weight: Tensor, bias: Tensor, outputs: Tensor) -> Tensor:
 linear_by_hand = Exercise(
     "linear_by_hand",
     case=weight_bias_and_outputs,
+    extremes=True,
     reference=score_each_step,
     axes={"weight": "V H", "outputs": "B T H", "result": "B T V"},
     mistakes=(
@@ -103,15 +104,17 @@ linear_by_hand = Exercise(
         ),
         Mistake(
             "elementwise-product",
-            "you multiplied with `*`, which adds nothing up.",
-            "A logit is a sum over all H features. Which operator multiplies and then adds?",
+            "you multiplied element by element, and added nothing up.",
+            "That is what `*` does. A logit is a sum over all H features. Which operator "
+            "multiplies and then adds?",
             (lambda w, b, x: x * w + b, lambda w, b, x: x * w.T + b),
         ),
         Mistake(*BIAS_MISSING, lambda w, b, x: x @ w.T),
         Mistake(
             "bias-added-for-each-feature",
             "you added the bias H times.",
-            "It went in before the sum over the features. How often should a class get its bias?",
+            "This happens when it goes in before the sum over the features. How often should a "
+            "class get its bias?",
             lambda w, b, x: x @ w.T + b * w.size(1),
         ),
         Mistake(
@@ -123,7 +126,7 @@ linear_by_hand = Exercise(
         ),
         Mistake(
             "matrix-only-product",
-            "you used a product that does not take a batch with a matrix.",
+            "a product was given a tensor with a number of axes that it does not take.",
             "`dot` takes two vectors, `mm` two matrices and `bmm` two batches of matrices. "
             "Which product keeps any axes in front?",
             error=r"must be a matrix|must be a 3D tensor|1D tensors expected",
@@ -167,6 +170,7 @@ def on_matrices_only(answer: Answer, function: nn.Linear, outputs: Tensor) -> An
 apply_to_steps = Exercise(
     "apply_to_steps",
     case=function_and_outputs,
+    extremes=True,
     reference=row_by_row,
     probe=on_matrices_only,
     axes={"outputs": "B T H", "result": "B T V"},
@@ -217,7 +221,7 @@ apply_to_steps = Exercise(
         ),
         Mistake(
             "unflattened-to-input-shape",
-            "you gave the result H features, and it has V.",
+            "you asked for a result with H features, but `function` gives V.",
             "`function` changes the last size. How can you leave that one for PyTorch to work out?",
             (
                 lambda f, x: f(x.flatten(0, 1)).reshape(x.shape),
@@ -247,6 +251,7 @@ def project_each_sequence(linear: nn.Linear, outputs: Tensor) -> Tensor:
 project_time_major = Exercise(
     "project_time_major",
     case=linear_and_time_major,
+    extremes=True,
     reference=project_each_sequence,
     axes={"outputs": "T B H", "result": "B T V"},
     mistakes=(
@@ -298,7 +303,7 @@ project_time_major = Exercise(
         ),
         Mistake(
             "permute-needs-every-axis",
-            "you gave `permute` fewer axes than the tensor has.",
+            "you did not give `permute` one number for each of the three axes.",
             "`transpose` takes the two axes to swap. `permute` takes all three, in the new order.",
             error=r"input\.dim\(\) = 3 is not equal to len\(dims\)",
         ),
@@ -311,8 +316,9 @@ project_time_major = Exercise(
         ),
         Mistake(
             "transpose-takes-two-axes",
-            "you did not give `transpose` two axes to swap.",
-            "It takes exactly two, and `t()` is only for a matrix. Which two change places?",
+            "your transpose was not given the numbers of two axes to swap.",
+            "`transpose` takes exactly two, each as its own argument, and `t()` is only for a "
+            "matrix. Which two change places?",
             error=r"t\(\) expects a tensor with <= 2|transpose\(\) (takes|received|missing)",
         ),
         Mistake(
@@ -373,6 +379,7 @@ def slice_each_group(outputs: Tensor, groups: int) -> Tensor:
 split_groups = Exercise(
     "split_groups",
     case=grouped_outputs,
+    extremes=True,
     reference=slice_each_group,
     axes={"outputs": "B T G×H"},
     mistakes=(
@@ -431,7 +438,8 @@ split_groups = Exercise(
         Mistake(
             "size-not-an-int",
             "one of your sizes is a float.",
-            "`/` gives a float even when it divides exactly. Which operator gives an int?",
+            "Did you divide with `/`? It gives a float even when it divides exactly. Which "
+            "operator gives an int?",
             error=r"^TypeError: (view|reshape|unflatten)\(\).*\bfloat\b",
         ),
     ),
@@ -469,6 +477,7 @@ project_packed = Exercise(
         "outputs": layout.steps(),
         "lengths": layout.length_tensor(),
     },
+    extremes=True,
     reference=project_each_unpacked,
     probe=pack_call_unpack,
     axes={"outputs": "B T H", "result": "B T V"},
@@ -495,22 +504,23 @@ project_packed = Exercise(
         ),
         Mistake(
             "unsort-with-forward-permutation",
-            "your two index fields have changed places.",
-            "Unpacking then sorts the rows a second time. In what order do the fields go?",
+            "unpacking your result sorts the rows a second time, and does not put them back.",
+            "This happens when the two index fields change places. In what order do the fields go?",
             lambda linear, p: PackedSequence(
                 linear(p.data), p.batch_sizes, p.unsorted_indices, p.sorted_indices
             ),
         ),
         Mistake(
             "packed-fields-missing",
-            "you built a PackedSequence from the data alone.",
-            "Nothing then says where each step ends or whose it is. Which fields of `packed` do?",
+            "you built a PackedSequence without its `batch_sizes`.",
+            "Nothing then says where each step ends. Which fields of `packed` say that, and whose "
+            "step it is?",
             lambda linear, packed: PackedSequence(linear(packed.data)),
         ),
         Mistake(
             "packed-field-assigned",
-            "you assigned to a field of `packed`.",
-            "A PackedSequence is a tuple, so it cannot be changed. Build a new one.",
+            "you assigned to a field that cannot be changed.",
+            "Was it a field of `packed`? A PackedSequence is a tuple, so you must build a new one.",
             error=r"can't set attribute|'PackedSequence' object does not support item assignment",
         ),
         Mistake(
@@ -539,6 +549,10 @@ linear_shape = Blank(
     ),
     accepted=("(8, 20, 1200)",),
     why="The last axis goes from 512 features to 1200 classes, and the others are kept.",
+    method=(
+        "Which one axis does `Linear` act on, and which of the layer's two sizes comes out there? "
+        "Write down every axis of `x`, and change only that one."
+    ),
     wrong={
         "(160, 1200)": "`Linear` does not flatten. It keeps the axes in front as they are.",
         "(8, 1200)": "Every step gets its own logits, so the time axis stays.",
@@ -555,22 +569,25 @@ reshaping_tools = Matching(
         Pair(
             "view",
             "Cuts the same reading order into a new shape, or raises an error if it must copy.",
-            "its result always shares memory with the original.",
+            "its result always shares memory with the original, so it can never move a value.",
         ),
         Pair(
             "reshape",
             "Cuts the same reading order into a new shape, and copies if it must.",
-            "where `view` works, it gives the same values.",
+            "it gives the same values as `view` where that works, and still works after a "
+            "transpose, where `view` may not.",
         ),
         Pair(
             "permute",
             "Puts the axes in a new order, and so changes the reading order.",
-            "it reorders the strides and copies nothing, like `transpose`.",
+            "like `transpose`, it reorders the strides and copies nothing, so a value keeps its "
+            "place in memory and gets a new index.",
         ),
         Pair(
             "contiguous",
             "Keeps the shape and every value's index, and copies if memory is in another order.",
-            "after it, `view` works.",
+            "it takes no sizes and no axes, so it can change only how the values lie in memory. "
+            "That is why `view` works after it.",
         ),
     ),
 )
@@ -588,11 +605,11 @@ catch_the_reshape = Choice(
             "With B = 1 both layouts have the same reading order, so the result is right.",
         ),
         Option(
-            "Compare the sum of all the logits with the sum of `linear(outputs)`.",
+            "Add up all the logits, and compare that with the sum of `linear(outputs)`.",
             "Every value is there, in the wrong place. A sum cannot see places.",
         ),
         Option(
-            "Compare a sequence alone with its row in a batch of two.",
+            "Run one sequence alone, and compare its logits with its row in a batch of two.",
             "With two sequences of two steps or more, each row takes steps from the other.",
             right=True,
         ),
@@ -613,11 +630,11 @@ logits_in_padding = Choice(
             right=True,
         ),
         Option(
-            "Nowhere: both have zeros in the padding.",
+            "Nowhere: both of them have zeros in the padding.",
             "The first model's states are zero there, but `linear` then adds its bias.",
         ),
         Option(
-            "At the real steps of every row that has padding.",
+            "At the real steps of every row that has any padding.",
             "`Linear` scores each step alone, so the padding cannot reach a real step.",
         ),
         Option(
