@@ -38,6 +38,10 @@ pictures.side_by_side(
 # The class that the model should have chosen is the **target**. The loss looks only at the
 # probability given to the target, and takes minus its natural logarithm. That is the
 # **cross-entropy**, and its unit is the **nat**.
+#
+# A float cannot hold a very tiny probability. It is rounded to 0, and the loss of a sure, wrong guess
+# becomes `inf`. So PyTorch has `log_softmax`, which is called like `softmax` and gives the
+# logarithms of the probabilities directly.
 
 # %% cross-entropy-picture
 chances = torch.tensor([1.0, 0.5, 0.1, 0.01, 0.001])

@@ -21,18 +21,25 @@ def each(logits, targets):
 
 for answer in (
     ce,
-    lambda x, y: -torch.log(torch.exp(x[y]) / torch.exp(x).sum()),
-    lambda x, y: -(F.softmax(x, dim=-1)[y.item()] + 1e-9).log(),
+    lambda x, y: (x - x.max()).exp().sum().log() - (x - x.max())[y],
+    lambda x, y: -F.log_softmax(x, dim=-1)[y.item()],
     lambda x, y: -(F.one_hot(y, len(x)) * x.log_softmax(0)).sum(),
 ):
     right("one_token_loss")(answer)
 for mistake, answer in (
+    ("log-after-softmax", lambda x, y: -x.softmax(0)[y].log()),
+    ("log-after-softmax", lambda x, y: -torch.log(torch.exp(x[y]) / torch.exp(x).sum())),
+    ("log-after-softmax", lambda x, y: -(F.softmax(x, dim=-1)[y.item()] + 1e-9).log()),
+    ("log-after-softmax", lambda x, y: -x.softmax(0)[y].clamp(min=1e-12).log()),
+    ("log-after-softmax", lambda x, y: x.exp().sum().log() - x[y]),
+    ("ignores-inputs", lambda x, y: -x[y].softmax(0).log()),
+    ("log-in-another-base", lambda x, y: -x.softmax(0)[y].log2()),
     ("loss-sign-flipped", lambda x, y: torch.log(x.softmax(0)[y])),
     ("softmax-before-cross-entropy", lambda x, y: ce(x.softmax(0), y)),
     ("logits-not-normalised", F.nll_loss),
     ("target-not-used", lambda x, y: -x.softmax(0)[x.argmax()].log()),
     ("softmax-axis-missing", lambda x, y: -x.softmax(1)[y].log()),
-    ("wrong-type", lambda x, y: -math.log(x.softmax(0)[y])),
+    ("wrong-type", lambda x, y: -math.log(x.double().softmax(0)[y])),
     ("axis-of-size-one", lambda x, y: ce(x[None], y[None], reduction="none")),
 ):
     wrong("one_token_loss", mistake)(answer)
@@ -50,6 +57,8 @@ for mistake, answer in (
         lambda x, y: ce(x.view(len(x), -1, x.size(1)), y, reduction="none"),
     ),
     ("logits-and-targets-laid-out-differently", lambda x, y: ce(x.flatten(0, 1), y)),
+    ("logits-and-targets-laid-out-differently", lambda x, y: ce(x.mT, y[:, 1:])),
+    ("log-after-softmax", lambda x, y: F.nll_loss(x.softmax(2).log().mT, y, reduction="none")),
     ("losses-reduced", lambda x, y: ce(x.transpose(1, 2), y)),
     ("losses-reduced", lambda x, y: ce(*flat(x, y)).view(y.shape)),
     ("left-flattened", lambda x, y: ce(*flat(x, y), reduction="none")),
@@ -79,10 +88,18 @@ for answer in (
     lambda x, y, p: ce(x[y != p], y[y != p]),
     lambda x, y, p: ce(*flat(x.log_softmax(-1), y.masked_fill(y == p, -100))),
     lambda x, y, p: (each(x, y) * (y != p)).sum() / ((y != p).sum() + 1e-8),
-    lambda x, y, p: -x.softmax(2).gather(2, y[..., None]).log()[y != p].mean(),
+    lambda x, y, p: -x.log_softmax(2).gather(2, y[..., None])[y != p].mean(),
+    lambda x, y, p: ce(x.masked_fill((y == p)[..., None], -1e9).mT, y, ignore_index=p),
 ):
     right("masked_loss")(answer)
 for mistake, answer in (
+    (
+        "log-after-softmax",
+        lambda x, y, p: -x.softmax(2).gather(2, y[..., None]).log()[y != p].mean(),
+    ),
+    (None, lambda x, y, p: (kept := each(x, y) * (y != p)).sum() / kept.count_nonzero()),
+    (None, lambda x, y, p: each(x, y)[y != p].sum() / (y != p).sum().clamp(min=2)),
+    (None, lambda x, y, p: each(x, y)[:, :256][y[:, :256] != p].mean()),
     ("padding-counted-in-loss", lambda x, y, p: ce(*flat(x, y))),
     ("padding-counted-in-loss", lambda x, y, p: (ce(x.mT, y) * (y != p)).sum() / (y != p).sum()),
     ("mask-after-reduction", lambda x, y, p: (ce(x.mT, y) * (y != p)).mean()),
@@ -139,6 +156,9 @@ for mistake, answer in (
         "padding-made-to-match",
         lambda x, y, p: (x.argmax(2) * (y != p) == y * (y != p)).float().mean(),
     ),
+    (None, lambda x, y, p: hits(x.relu(), y)[y != p].float().mean()),
+    (None, lambda x, y, p: (x.softmax(2).gather(2, y[..., None]) > 0.5)[y != p].float().mean()),
+    ("ignores-inputs", lambda x, y, p: 0.0),
     ("mean-of-bool", lambda x, y, p: hits(x, y)[y != p].mean()),
 ):
     wrong("token_accuracy", mistake)(answer)
@@ -163,6 +183,7 @@ for mistake, answer in (
         "mask-ignores-width",
         lambda x, y, n: (x - y)[torch.arange(n.max()) < n[:, None]].pow(2).mean(),
     ),
+    (None, lambda x, y, n: (kept := (x - y) ** 2 * real(x, n)).sum() / kept.count_nonzero()),
     ("one-side-masked", lambda x, y, n: F.mse_loss(x * real(x, n), y)),
     ("axes-not-lined-up", lambda x, y, n: ((x - y) ** 2 * real(x, n)[..., 0]).sum() / n.sum()),
 ):
@@ -191,7 +212,8 @@ for mistake, answer in (
     ("pad-id-assumed-zero", lambda losses, ys, p: np.average(losses, weights=counts(ys, 0))),
     ("loss-divided-twice", lambda losses, ys, p: sum(losses) / sum(counts(ys, p))),
     ("list-used-as-tensor", lambda losses, ys, p: sum(losses) / (ys != p).sum()),
-    ("list-used-as-tensor", lambda losses, ys, p: (torch.stack(ys) != p).sum()),
+    ("stack-without-padding", lambda losses, ys, p: (torch.stack(ys) != p).sum()),
+    (None, lambda ls, ys, p: np.average(ls, weights=np.multiply(counts(ys, p), np.sign(ls)))),
     ("total-divided-wrongly", lambda losses, ys, p: np.dot(losses, counts(ys, p)) / len(ys)),
 ):
     wrong("epoch_loss", mistake)(answer)
@@ -229,6 +251,14 @@ for mistake, answer in (
     ("pad-id-given-as-weight", lambda x, y, p: ce(x.mT, y, p, reduction="sum")),
     ("mask-does-not-fit-losses", lambda x, y, p: total(x, y, p)[y != p]),
     ("tensor-used-as-number", lambda x, y, p: total(x, y, p) if y != p else 0),
+    (None, lambda x, y, p: total(x, y, p) / (y != p).sum().clamp(min=2)),
+    (
+        "log-after-softmax",
+        lambda x, y, p: (
+            F.nll_loss(x.softmax(2).log().mT, y, ignore_index=p, reduction="sum")
+            / (y != p).sum().clamp(min=1)
+        ),
+    ),
     ("count-inflated", lambda x, y, p: total(x, y, p) / (1 + (y != p).sum())),
     ("class-dim-last", lambda x, y, p: ce(x, y, ignore_index=p).nan_to_num()),
     ("logits-and-targets-laid-out-differently", lambda x, y, p: ce(x[y != p], y)),

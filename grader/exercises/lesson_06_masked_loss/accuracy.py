@@ -44,6 +44,17 @@ def largest_logit_first() -> Inputs:
     return {"logits": logits, "targets": targets, "pad_id": 0}
 
 
+def close_calls() -> Inputs:
+    """Narrow wins, far below and far above 0. Twice the largest logit equals the target's id."""
+    logits = torch.tensor(
+        [
+            [[-203.0, -200.0, -201.0], [200.0, 201.0, 203.0], [0.5, 0.51, 0.49], [0.0, -1.0, 1.0]],
+            [[2.0, 0.0, 1.0], [-3.0, -2.0, -1.0], [1.0, 3.0, 0.0], [0.0, 1.0, 2.0]],
+        ]
+    )
+    return {"logits": logits, "targets": torch.tensor([[1, 2, 1, 1], [2, 2, 1, 0]]), "pad_id": 0}
+
+
 def count_token_by_token(logits: Tensor, targets: Tensor, pad_id: int) -> float:
     slots = zip(logits.flatten(0, 1).tolist(), targets.flatten().tolist(), strict=True)
     hits = [scores[target] == max(scores) for scores, target in slots if target != pad_id]
@@ -62,7 +73,8 @@ def among(kept: Tensor, logits: Tensor, targets: Tensor) -> Tensor:
 token_accuracy = Exercise(
     "token_accuracy",
     case=partly_right,
-    extra_cases=(every_kind_of_slot, pad_just_ahead, largest_logit_first),
+    extra_cases=(every_kind_of_slot, pad_just_ahead, largest_logit_first, close_calls),
+    extremes=True,
     reference=count_token_by_token,
     axes=common.LOSS_AXES,
     gradients=False,
@@ -106,8 +118,8 @@ token_accuracy = Exercise(
         Mistake(
             "padding-made-to-match",
             "every slot of padding counts as right.",
-            "Zeroing the guesses and the targets there makes them equal. Apply the mask after the "
-            "comparison, and to the count as well.",
+            "This happens when the guesses and the targets are both zeroed there, which makes "
+            "them equal. Apply the mask after the comparison, and to the count as well.",
             (
                 from_hits(lambda hits, real: hits.masked_fill(~real, 1).mean()),
                 from_hits(lambda hits, real: hits.masked_fill(~real, 1).sum() / real.sum()),
@@ -115,8 +127,8 @@ token_accuracy = Exercise(
         ),
         Mistake(
             "pad-class-ruled-out",
-            "you stopped the model from choosing `pad_id`.",
-            "Its second choice then scores. The largest logit is the choice, whatever its class.",
+            "where the model chooses `pad_id`, you score its second choice.",
+            "The largest logit is the choice, whatever its class. Do you rule that class out?",
             lambda x, y, p: among(y != p, x.index_fill(2, torch.tensor(p), -torch.inf), y),
         ),
         Mistake(
@@ -136,7 +148,7 @@ token_accuracy = Exercise(
         ),
         Mistake(
             "accuracy-rounded",
-            "your fraction is rounded.",
+            "your result is rounded, or is only ever 0 or 1.",
             "Leave rounding to whoever prints it. `//` rounds too, down to a whole number.",
             (
                 lambda *inputs: round(count_token_by_token(*inputs), 2),
@@ -145,11 +157,13 @@ token_accuracy = Exercise(
         ),
         Mistake(
             "largest-logit-for-its-class",
-            "you compared the targets with the largest logit, not with its class.",
+            "you compared the targets with the largest logits, where only their classes are "
+            "needed.",
             "`amax` gives the value, and `max` along an axis gives a pair. Which method gives the "
             "place of the largest?",
             lambda x, y, p: (x.amax(2) == y)[y != p].float().mean(),
             error=r"'bool' object (is not subscriptable|has no attribute)",
+            site=r"\.max\([^()]+\) ==|== <Tensor>\.max\([^()]+\)\)|<tuple> ==|== <tuple>",
         ),
         Mistake(
             "argmax-without-axis",

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
-from grader.checking.exercise import Inputs, Mistake
+from grader.checking.exercise import Answer, Inputs, Mistake
 from grader.checking.layouts import Layout
 
 LOSS_AXES = {"logits": "B T V", "targets": "B T", "result": "B T"}
@@ -23,10 +24,53 @@ def padded_batch(layout: Layout) -> Inputs:
     return {**logits_and_targets(layout), "pad_id": layout.pad_id}
 
 
+def confident_batch() -> Inputs:
+    """Sure and right, sure and wrong, all far below 0, all equal, and sure in the padding."""
+    logits = torch.tensor(
+        [
+            [[120.0, 0.0, -5.0], [1.0, -4.0, 120.0], [-200.0, -203.0, -201.0], [0.0, 0.0, 0.0]],
+            [[2.0, 0.0, 1.0], [150.0, -150.0, 0.0], [-150.0, 150.0, 0.0], [1.0, 2.0, 0.0]],
+        ]
+    )
+    return {"logits": logits, "targets": torch.tensor([[0, 0, 2, 2], [2, 1, 1, 1]])}
+
+
+def confident_padded_batch() -> Inputs:
+    return {**confident_batch(), "pad_id": 1}
+
+
+def _log_after_adding(constant: float) -> Answer:
+    return lambda x: (x.softmax(-1) + constant).log()
+
+
+# Log-probabilities that are right for moderate logits only.
+FRAGILE_LOGS: tuple[Answer, ...] = (
+    lambda x: x.softmax(-1).log(),
+    lambda x: (x.exp() / x.exp().sum(-1, keepdim=True)).log(),
+    lambda x: x - x.exp().sum(-1, keepdim=True).log(),
+    *(_log_after_adding(10.0**-power) for power in (6, 7, 8, 9, 10, 12, 15, 20, 30)),
+)
+
+LOG_OF_SOFTMAX = (
+    "log-after-softmax",
+    "your result is right for moderate logits, but not for very confident ones.",
+    "This happens when the softmax and the logarithm are separate steps. A tiny probability is "
+    "rounded to 0, whose logarithm is -inf, and `exp` of a large logit is inf. Adding a small "
+    "constant only caps the loss. Which function does both steps in one?",
+)
+OUT_OF_RANGE = (
+    "pad-id-looked-up",
+    "a target or an index is out of range.",
+    "This happens when a pad id that has no logit is looked up as a class. It must be left out "
+    "before the look-up, not masked after. Does `pad_id` reach the loss itself, and are the "
+    "classes on the axis where you look for them?",
+)
+SHAPES_DO_NOT_FIT = r"Expected input batch_size|Expected target size"
 SOFTMAX_FIRST = (
     "softmax-before-cross-entropy",
     "the softmax is applied twice.",
-    "`cross_entropy` does its own, so it took your probabilities for logits. What should it get?",
+    "`cross_entropy` does its own, so it takes any probabilities that it is given for logits. "
+    "What should it get?",
 )
 SIGN_FLIPPED = (
     "loss-sign-flipped",
@@ -36,7 +80,7 @@ SIGN_FLIPPED = (
 )
 RAW_LOGITS = (
     "logits-not-normalised",
-    "you took the target's logit, not the log of its probability.",
+    "you used the target's logit alone, not its probability.",
     "A logit means something only beside those of the other classes. `nll_loss` does not compare "
     "them for you. Which step does?",
 )
@@ -54,9 +98,9 @@ VIEWED = (
 )
 ROWS_DIFFER = (
     "logits-and-targets-laid-out-differently",
-    "your logits and your targets have different numbers of rows.",
-    "Logits `(N, V)` go with targets `(N,)`, and `(B, V, T)` with `(B, T)`. If you flatten or "
-    "select from one, do the same to the other.",
+    "the logits and the targets that reached the loss have shapes that do not fit.",
+    "Logits `(N, V)` go with targets `(N,)`, and `(B, V, T)` with `(B, T)`. Are your classes on "
+    "axis 1? If you flatten or select from one tensor, do you do the same to the other?",
 )
 MISCALLED = (
     Mistake(
@@ -97,9 +141,9 @@ MEAN_OF_ROWS = (
 )
 MASKED_LATE = (
     "mask-after-reduction",
-    "you multiplied by the mask after the loss had been averaged.",
-    "By then it is one number, with the padding already in it. Which `reduction` keeps a loss for "
-    "every slot?",
+    "your result is a multiple of the mean over every slot, padding included.",
+    "This happens when a mask is applied after the loss has been averaged. By then it is one "
+    "number, with the padding already in it. Which `reduction` keeps a loss for every slot?",
 )
 ALL_SLOTS = (
     "loss-divided-by-all-positions",
@@ -124,6 +168,6 @@ BY_ROWS = (
 )
 NOT_REDUCED = (
     "loss-not-reduced",
-    "you returned a loss for every slot.",
+    "you returned the tokens' separate losses, not one number.",
     "`backward()` needs one number. How do they combine into a mean over the real ones?",
 )

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
@@ -20,6 +21,20 @@ def uneven_batches(layout: Layout) -> Inputs:
         ],
         "batch_targets": [batch.ids() for batch in batches],
         "pad_id": layout.pad_id,
+    }
+
+
+def one_token_in_all() -> Inputs:
+    return {"batch_losses": [2.5], "batch_targets": [torch.tensor([[0, 1, 1]])], "pad_id": 1}
+
+
+def perfect_and_terrible() -> Inputs:
+    """A loss of 0 still has its tokens, and two batches may have the same loss."""
+    targets = [[[1, 2, 3], [3, 0, 0]], [[2, 0]], [[1, 1, 0]]]
+    return {
+        "batch_losses": [0.0, 140.0, 140.0],
+        "batch_targets": [torch.tensor(rows) for rows in targets],
+        "pad_id": 0,
     }
 
 
@@ -50,6 +65,8 @@ def weighted(weight: Answer, divisor: Answer | None = None) -> Answer:
 epoch_loss = Exercise(
     "epoch_loss",
     case=uneven_batches,
+    extra_cases=(one_token_in_all, perfect_and_terrible),
+    extremes=True,
     reference=mean_token_by_token,
     gradients=False,
     mistakes=(
@@ -71,7 +88,12 @@ epoch_loss = Exercise(
             ),
         ),
         Mistake(*common.PAD_IS_ZERO, weighted(lambda y, pad_id: real_tokens(y, 0))),
-        Mistake(*common.MASK_INVERTED, weighted(lambda y, pad_id: (y == pad_id).sum())),
+        Mistake(
+            "mask-inverted",
+            "you weighted each batch by its padding, not by its real tokens.",
+            "Which comparison with `pad_id` is True at the tokens that a batch's mean stands for?",
+            weighted(lambda y, pad_id: (y == pad_id).sum()),
+        ),
         Mistake(
             "loss-divided-twice",
             "you added up the batches' means as if they were totals.",
@@ -92,9 +114,11 @@ epoch_loss = Exercise(
         ),
         Mistake(
             "list-used-as-tensor",
-            "you used the list of batches as if it were one tensor.",
-            "They differ in size, so they cannot be joined. Count the real tokens of each in turn.",
-            error=r"'(bool|list)' object has no attribute|stack expects each tensor to be equal",
+            "you used a Python list or bool as if it were a tensor.",
+            "Comparing a list with a number gives one bool. Did you use the whole list of batches "
+            "at once? They differ in size, so count the real tokens of each in turn.",
+            error=r"'(bool|list)' object has no attribute '(sum|mean|numel|size|shape|ne|eq|float"
+            r"|long|int|item|view|reshape|flatten|count_nonzero)'",
         ),
         Mistake(
             "one-batch-only",

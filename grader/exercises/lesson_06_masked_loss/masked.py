@@ -45,14 +45,30 @@ def zeroed(logits: Tensor, targets: Tensor, pad_id: int) -> Tensor:
     return logits * (targets != pad_id).unsqueeze(2)
 
 
+def from_logs(log_softmax: Answer, multiplied: bool) -> Answer:
+    """An answer with its own log-probabilities, which it masks by a product or by selecting."""
+
+    def answer(logits: Tensor, targets: Tensor, pad_id: int) -> Tensor:
+        real = targets != pad_id
+        losses = -picked(log_softmax(logits), targets.clamp(0, logits.size(2) - 1))
+        return (losses * real if multiplied else losses[real]).sum() / real.sum().clamp(min=1)
+
+    return answer
+
+
 # These go wrong in the same way whether or not the edges are handled.
 _EITHER_EXERCISE = (
-    Mistake(*common.ROWS_DIFFER, error=r"Expected input batch_size"),
+    Mistake(
+        *common.LOG_OF_SOFTMAX,
+        tuple(from_logs(log, way) for log in common.FRAGILE_LOGS for way in (False, True)),
+    ),
+    Mistake(*common.ROWS_DIFFER, error=common.SHAPES_DO_NOT_FIT),
     *common.MISCALLED,
     Mistake(
         "pad-id-given-as-weight",
-        "`pad_id` reached `cross_entropy` without a name.",
-        "Its third argument is `weight`, which is something else. Which one did you mean?",
+        "an int reached the loss as its `weight`.",
+        "That is the third argument of `cross_entropy`, and the first of `nn.CrossEntropyLoss`. "
+        "Did you pass `pad_id` without a name? Which argument did you mean?",
         error=r"argument 'weight' .*must be Tensor, not int|cannot assign 'int' object to buffer",
     ),
     Mistake(*common.ALL_SLOTS, from_total(Tensor.numel)),
@@ -66,7 +82,7 @@ _EITHER_EXERCISE = (
     ),
     Mistake(
         "mask-does-not-fit-losses",
-        "your mask has more axes than the losses that it indexes.",
+        "you indexed a tensor along more axes than it has.",
         "A `(B, T)` mask needs `(B, T)` losses. Have yours been flattened, or already averaged?",
         error=r"too many indices for tensor of dimension [01]",
     ),
@@ -81,21 +97,24 @@ _EITHER_EXERCISE = (
 )
 _DIVIDED_TWICE = (
     "loss-divided-twice",
-    "you divided a mean by the number of real tokens again.",
+    "your total is divided by the number of real tokens twice.",
     "`cross_entropy` has divided already, unless its `reduction` says otherwise.",
 )
 
 masked_loss = Exercise(
     "masked_loss",
     case=common.padded_batch,
+    extra_cases=(common.confident_padded_batch,),
+    extremes=True,
     reference=mean_over_real_tokens,
     axes=common.LOSS_AXES,
     mistakes=(
         Mistake(
             "padding-counted-in-loss",
             "the padding counts in your loss.",
-            "Either nothing leaves it out, or you applied a mask after the loss had been averaged, "
-            "which changes nothing. Where can `pad_id` act before the mean is taken?",
+            "This happens when nothing leaves it out, or when a mask is applied after the loss "
+            "has been averaged, which changes nothing. Where can `pad_id` act before the mean is "
+            "taken?",
             from_slots(lambda losses, real: losses.mean()),
         ),
         Mistake(
@@ -136,16 +155,16 @@ masked_loss = Exercise(
         ),
         Mistake(
             "targets-masked-not-losses",
-            "you zeroed the targets in the padding, not the losses.",
-            "A target of 0 is class 0, and is scored like any other. What has to be zero for a "
-            "slot to add nothing?",
+            "the padding is scored as if its target were class 0.",
+            "This happens when the mask zeroes the targets. A target of 0 is scored like any "
+            "other. What has to be zero for a slot to add nothing?",
             lambda x, y, p: ignoring(x, y * (y != p), -100),
         ),
         Mistake(
             "logits-masked-not-losses",
-            "you zeroed the logits in the padding, not the losses.",
-            "Logits of zero give every class the same probability, which still costs log V. "
-            "What has to be zero for a slot to add nothing?",
+            "each slot of padding adds log V to your total.",
+            "This happens when the mask zeroes the logits. That gives every class the same "
+            "probability, which still has a cost. What has to be zero for a slot to add nothing?",
             (
                 lambda x, y, p: ignoring(zeroed(x, y, p), y, -100),
                 lambda x, y, p: ignoring(zeroed(x, y, p), y, -100, "sum") / (y != p).sum(),
@@ -155,16 +174,16 @@ masked_loss = Exercise(
             *common.CLASSES_LAST,
             (
                 lambda x, y, pad_id: F.cross_entropy(x, y, ignore_index=pad_id),
+                lambda x, y, pad_id: F.cross_entropy(x, y),
                 lambda x, y, pad_id: -picked(x.log_softmax(1), y)[y != pad_id].mean(),
             ),
-            error=r"Expected target size",
         ),
         Mistake(*common.VIEWED, after(viewed)),
         Mistake(
             "flattened-in-different-orders",
-            "you flattened the logits and the targets in different orders.",
-            "Row `n` of one must be the same slot as entry `n` of the other. Did you swap the axes "
-            "of only one of them?",
+            "your targets are scored against logits from other slots.",
+            "Row `n` of the logits must be the same slot as entry `n` of the targets. Did you "
+            "swap the axes of only one of them before you flattened?",
             (
                 after(lambda x: x.transpose(0, 1)),
                 after(lambda x: x.transpose(1, 2).reshape(x.shape)),
@@ -205,7 +224,9 @@ safe_masked_loss = Exercise(
         partial(emptied, 4, slice(None)),
         partial(emptied, 0, slice(None)),
         partial(emptied, 4, slice(1)),
+        common.confident_padded_batch,
     ),
+    extremes=True,
     reference=mean_over_real_tokens,
     axes=common.LOSS_AXES,
     mistakes=(
@@ -217,25 +238,29 @@ safe_masked_loss = Exercise(
             ignoring,
         ),
         Mistake(
-            "pad-id-looked-up",
-            "the pad id was looked up as if it were a class.",
-            "It may have no logit, so it must be left out before the look-up, not masked after. "
-            "Does `pad_id` reach the loss itself?",
+            *common.OUT_OF_RANGE,
             error=r"Target -?\d+ is out of bounds|index -?\d+ is out of bounds|Class values must",
         ),
         Mistake(
             "count-inflated",
-            "your guard against 0 / 0 changes every other loss too.",
-            "Adding 1 to the count makes each mean too small. How can you raise only a count of 0?",
+            "you divide by one more than the number of real tokens.",
+            "As a guard against 0 / 0, that makes every other mean too small. How can you raise "
+            "only a count of 0?",
             from_total(lambda real: real.sum() + 1),
         ),
         Mistake(
             "count-capped",
-            "your count can never be more than 1.",
-            "You need a floor under it, not a ceiling. Which bound did you set?",
+            "you return the total, not the mean, and NaN for a batch of padding alone.",
+            "This happens when the count can never be more than 1. It needs a floor, not a "
+            "ceiling. Which bound did you set?",
             from_total(lambda real: real.sum().clamp(max=1)),
         ),
-        Mistake(*common.CLASSES_LAST, error=r"Expected target size"),
+        Mistake(
+            *common.CLASSES_LAST,
+            lambda x, y, p: (
+                F.cross_entropy(x, y, ignore_index=p, reduction="sum") / (y != p).sum().clamp(min=1)
+            ),
+        ),
         Mistake(*common.VIEWED, after(viewed, mean_over_real_tokens)),
         Mistake(*common.SOFTMAX_FIRST, after(lambda x: x.softmax(2), mean_over_real_tokens)),
         Mistake(

@@ -8,7 +8,6 @@ from torch import Tensor
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_02_padding import MASK_OFF_BY_ONE, is_real, real_steps
-from grader.exercises.lesson_02_padding.pooling import MASK_INDEX_NOT_T_WIDE, MASK_NOT_T_WIDE
 from grader.exercises.lesson_06_masked_loss import common
 
 
@@ -17,6 +16,17 @@ def measurements(layout: Layout) -> Inputs:
         "predictions": layout.steps(),
         "targets": layout.steps(),
         "lengths": layout.length_tensor(),
+    }
+
+
+def exact_and_far_off() -> Inputs:
+    """Real steps that are predicted exactly, that are all zeros, and that are far off."""
+    predictions = [[[1.0, 2.0], [0.0, 0.0], [3.0, -1.0]], [[-300.0, 5.0], [7.0, 7.0], [0.0, 2.0]]]
+    targets = [[[1.0, 2.0], [4.0, -2.0], [0.0, 0.0]], [[200.0, 5.0], [90.0, -90.0], [1.0, 0.0]]]
+    return {
+        "predictions": torch.tensor(predictions),
+        "targets": torch.tensor(targets),
+        "lengths": torch.tensor([3, 1]),
     }
 
 
@@ -47,6 +57,8 @@ def one_side_zeroed(x: Tensor, y: Tensor, lengths: Tensor) -> Tensor:
 masked_mse = Exercise(
     "masked_mse",
     case=measurements,
+    extra_cases=(exact_and_far_off,),
+    extremes=True,
     reference=mse_of_real_steps,
     probe=with_fixed_targets,
     axes={"predictions": "B T H", "targets": "B T H"},
@@ -54,8 +66,9 @@ masked_mse = Exercise(
         Mistake(
             "padding-counted-in-loss",
             "the padding counts in your loss.",
-            "Either nothing leaves it out, or you applied a mask after the loss had been averaged, "
-            "which changes nothing. Where can the lengths act before the mean is taken?",
+            "This happens when nothing leaves it out, or when a mask is applied after the loss "
+            "has been averaged, which changes nothing. Where can the lengths act before the mean "
+            "is taken?",
             from_squares(lambda squares, real: squares.mean()),
         ),
         Mistake(
@@ -71,8 +84,8 @@ masked_mse = Exercise(
         Mistake(
             "features-not-counted",
             "your loss is H times too large.",
-            "You added up H numbers for each real step, and divided by the steps alone. A mask "
-            "`(B, T, 1)` broadcasts in a product, but not in its own sum. How many did you add?",
+            "Each real step has H numbers. Do you divide by the steps alone? A mask `(B, T, 1)` "
+            "broadcasts in a product, but not in its own sum.",
             from_squares(lambda squares, real: squares[real].sum() / real[..., 0].sum()),
         ),
         Mistake(*common.PADDING_IN_SUM, from_squares(lambda sq, real: sq.sum() / real.sum())),
@@ -96,7 +109,12 @@ masked_mse = Exercise(
                 lambda x, y, n: real_errors(x, y, n + 1).square().sum() / (n.sum() * x.size(2)),
             ),
         ),
-        Mistake(*MASK_NOT_T_WIDE, error=MASK_INDEX_NOT_T_WIDE),
+        Mistake(
+            "mask-ignores-width",
+            "your mask is not as wide as the tensor that it indexes.",
+            "The batch can be padded wider than its longest row. Which axis of `targets` gives T?",
+            error=r"shape of the mask \[\d+, \d+\] at index 1 does not match",
+        ),
         Mistake(
             "cut-at-the-longest",
             "you cut every row at the longest length.",
