@@ -38,6 +38,8 @@ for mistake, answer in (
         "id-zero-taken-for-unknown",
         lambda t, v: torch.tensor([v.get(c) or v[UNK] for c in [SOS, *t, EOS]]),
     ),
+    (None, lambda t, v: between(v, [v.get(c, v[UNK]) for c in t]).short()),
+    (None, lambda t, v: between(v, [v.get(c, v[UNK]) for c in t[:100]])),
     (None, lambda t, v: between(v, [v.setdefault(c, len(v)) for c in t])),
 ):
     wrong("encode_text", mistake)(answer)
@@ -79,6 +81,7 @@ for mistake, answer in (
     ("word-not-encoded", dataset(__getitem__=lambda s, i: (s.words[i], s.labels[i]))),
     ("axis-of-size-one", dataset(__getitem__=lambda s, i: (item(s, i)[0][None], s.labels[i]))),
     (None, dataset(__getitem__=lambda s, i: item(s, 0))),
+    (None, dataset(__getitem__=lambda s, i: (item(s, i)[0].short(), s.labels[i]))),
 ):
     wrong("WordDataset", mistake)(answer)
 
@@ -109,7 +112,19 @@ def sorts_in_place(examples, pad_id):
     return pad_then_default(examples, pad_id)
 
 
-@wrong("collate_words", "pairs-not-separated")
+@wrong("collate_words", "stack-without-padding")
+def one_tensor_of_ragged_rows(examples, pad_id):
+    rows = ids(examples)
+    return torch.tensor(rows), lens(rows), labels(examples)
+
+
+@wrong("collate_words", None)
+def one_tensor_of_padded_rows(examples, pad_id):
+    rows = list(pad_sequence(ids(examples), True, pad_id))
+    return torch.tensor(rows), lens(ids(examples)), labels(examples)
+
+
+@wrong("collate_words", None)
 def unpacks_without_zip(examples, pad_id):
     sequences, answers = examples
     return pad_sequence(sequences, True, pad_id), lens(sequences), torch.tensor(answers)
@@ -118,14 +133,15 @@ def unpacks_without_zip(examples, pad_id):
 right("collate_words")(lambda e, p: (x := pad_sequence(ids(e), True, p), x.ne(p).sum(1), labels(e)))
 for mistake, answer in (
     ("stack-without-padding", lambda e, p: default_collate(e)),
-    ("stack-without-padding", lambda e, p: (torch.tensor(ids(e)), lens(ids(e)), labels(e))),
+    (None, lambda e, p: (pad_sequence(ids(e), True, p).short(), lens(ids(e)), labels(e))),
+    (None, lambda e, p: (pad_sequence(ids(e), True, p), lens(ids(e)).to(torch.int8), labels(e))),
     (
         "lengths-after-padding",
         lambda e, p: (x := pad_sequence(ids(e), True, p), lens(x), labels(e)),
     ),
     ("pad-id-assumed-zero", lambda e, p: (pad_sequence(ids(e), True), lens(ids(e)), labels(e))),
     ("pad-output-time-major", lambda e, p: (pad_sequence(ids(e)), lens(ids(e)), labels(e))),
-    ("pairs-not-separated", lambda e, p: (pad_sequence(ids(e), True, p), lens(e), labels(e))),
+    ("lengths-of-pairs", lambda e, p: (pad_sequence(ids(e), True, p), lens(e), labels(e))),
     ("pairs-not-separated", lambda e, p: pad_sequence(e, True, p)),
     ("pad-id-given-as-layout", lambda e, p: (pad_sequence(ids(e), p), lens(ids(e)), labels(e))),
     ("labels-not-a-tensor", lambda e, p: torch.stack([y for _, y in e])),
@@ -178,6 +194,7 @@ right("padding_waste")(lambda n, bs: (all_slots(n, bs) - sum(n)) / all_slots(n, 
 right("padding_waste")(lambda n, bs: 1 - Fraction(sum(n), int(all_slots(n, bs))))
 for mistake, answer in (
     ("width-not-the-longest", lambda n, bs: 1 - sum(n) / sum(len(b) * n[max(b)] for b in bs)),
+    ("ignores-inputs", lambda n, bs: 0.0),
     ("real-fraction", lambda n, bs: sum(n) / all_slots(n, bs)),
     ("list-indexed-by-list", lambda n, bs: 1 - sum(n) / sum(len(b) * max(n[b]) for b in bs)),
     ("divided-by-real-steps", lambda n, bs: all_slots(n, bs) / sum(n) - 1),
@@ -288,6 +305,7 @@ for mistake, answer in (
         "signals-not-cut",
         lambda s, m: (pad_sequence([x[:, :m] for x in s], True), lens(s).clamp(max=m)),
     ),
+    (None, lambda s, m: (buffered(s, m)[0].clamp(-1e4, 1e4), buffered(s, m)[1])),
     ("readings-made-integers", partial(buffered, fill=0)),
     ("pad-output-time-major", lambda s, m: (pad_sequence(s)[:m], lens(s).clamp(max=m))),
     ("stack-without-padding", lambda s, m: (torch.stack([x[:m] for x in s]), lens(s))),

@@ -39,7 +39,7 @@ def lengths_with_ties(layout: Layout) -> Inputs:
     # Unsorted, with a smaller last batch, and with more of one length than a batch can hold.
     lengths = [long, short, *[middle] * (size + 1), short, long]
     if not layout.readable:
-        lengths += random.choices(range(1, 30), k=layout.width)
+        lengths += random.choices(range(1, max(2 * layout.width, 30)), k=min(layout.width, 14))
     if len(lengths) % size == 0:
         lengths.append(long)
     return {"lengths": lengths, "batch_size": size}
@@ -67,7 +67,9 @@ def check_coverage(batches: Batches, lengths: list[int], size: int) -> None:
         fault = WRONG_SIZES
     elif given == sorted(lengths):
         fault = LENGTHS_GIVEN
-    elif len(set(given) & set(everything)) == len(given) == len(lengths) // size * size:
+    elif len(set(given) & set(everything)) == len(given) and (
+        list(map(len, batches)) == [size] * (len(lengths) // size)
+    ):
         fault = REMAINDER_LOST
     else:
         fault = NOT_ONCE_EACH
@@ -144,7 +146,10 @@ bucket_sampler = Exercise(
         lambda: {"lengths": random.sample(range(10, 30), 6), "batch_size": 3},
         lambda: {"lengths": random.sample(range(10, 30), 3), "batch_size": 1},
         lambda: {"lengths": random.sample(range(10, 30), 2), "batch_size": 4},
+        lambda: {"lengths": [1], "batch_size": 2},
+        lambda: {"lengths": [5, 5, 5, 5], "batch_size": 2},
     ),
+    extremes=True,
     reference=Buckets,
     probe=sample_epochs,
     mistakes=(
@@ -163,9 +168,10 @@ bucket_sampler = Exercise(
         ),
         Mistake(
             "last-batch-dropped",
-            "the examples that do not fill a batch are lost.",
-            "After sorting, those are always the longest or always the shortest, so the model "
-            "would never see them. Where does your last slice start?",
+            "an epoch holds only full batches, and the examples left over are lost.",
+            "Taken from the end of a sorted list, those are always the longest or always the "
+            "shortest, so the model would never see them. Where do your first and last slices "
+            "start?",
             error=f"^{REMAINDER_LOST}",
         ),
         Mistake(
@@ -177,21 +183,22 @@ bucket_sampler = Exercise(
         ),
         Mistake(
             "batch-sizes-uneven",
-            "your batches are not `batch_size` long.",
-            "Cut the whole sorted list into slices of that size. A batch may hold more than one "
-            "length, and only what is left over makes a smaller one.",
+            "some of your batches have the wrong size.",
+            "Cut the whole sorted list into slices of `batch_size`. A batch may hold more than "
+            "one length, and only what is left over makes a smaller one.",
             error=f"^{WRONG_SIZES}",
         ),
         Mistake(
             "indices-not-sorted",
-            "you cut the indices up in their original order.",
-            "Either nothing sorts them, or the result of `sorted` was dropped, or the lengths "
-            "were sorted in their place. It is the indices that must move, by their lengths.",
+            "each of your batches is a run of neighbouring indices, whatever their lengths.",
+            "This happens when nothing sorts them by length, or the result of `sorted` is "
+            "dropped, or the lengths are sorted in their place. It is the indices that must move, "
+            "by their lengths.",
             error=f"^{NEIGHBOURS}",
         ),
         Mistake(
             "lengths-mixed",
-            "long and short examples share your batches.",
+            "your batches are not slices of the examples sorted by length.",
             "The indices must be in order of length at the moment when you cut them up. Is the "
             "sort missing, or by another key, or undone by a shuffle after it?",
             error=f"^{MIXED}",
@@ -212,9 +219,9 @@ bucket_sampler = Exercise(
         ),
         Mistake(
             "sampler-used-up",
-            "your sampler works for one epoch only.",
-            "An iterator can be read once, and a list that you pop from runs out. Make the "
-            "batches afresh in `__iter__`.",
+            "your sampler gives no batches in a later epoch.",
+            "This happens with an iterator, which can be read once, and with a list that you pop "
+            "from. Make the batches afresh in `__iter__`.",
             error=f"^{USED_UP}",
         ),
         Mistake(
@@ -233,7 +240,8 @@ bucket_sampler = Exercise(
         Mistake(
             "len-not-an-int",
             "you used a float where Python needs an int.",
-            "`/` always gives a float, and neither `len` nor `range` takes one. Round it up.",
+            "Did you divide with `/`? That always gives a float, and neither `len` nor `range` "
+            "takes one. Round it up.",
             error=r"'(numpy\.)?float(64)?' object cannot be interpreted as an integer",
         ),
         Mistake(
@@ -252,7 +260,7 @@ bucket_sampler = Exercise(
         ),
         Mistake(
             "range-not-a-list",
-            "you tried to reorder a `range`.",
+            "you tried to reorder or change a `range`.",
             "A range cannot be changed. Make a list from it first.",
             error=r"'range' object (does not support item assignment|has no attribute 'sort')",
         ),

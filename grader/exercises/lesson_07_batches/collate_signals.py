@@ -28,6 +28,12 @@ def signals_and_limit(layout: Layout) -> Inputs:
     return {"signals": signals, "max_length": max(longest - 1, 1) if cuts else longest + 2}
 
 
+def silent_and_loud() -> Inputs:
+    """One signal is all zeros, and one of large readings is exactly as long as the limit."""
+    loud = torch.tensor([[-70000.5, 0.25], [90000.5, -0.25], [3.5, 1.5]])
+    return {"signals": [torch.zeros(2, 2), loud], "max_length": 3}
+
+
 def widened(signals: Signals, width: int = 0) -> tuple[Tensor, Tensor]:
     width = width or max(map(len, signals))
     rows = [F.pad(signal, (0, 0, 0, width - len(signal))) for signal in signals]
@@ -57,6 +63,8 @@ then = partial(followed_by, start=cut_and_padded)
 collate_signals = Exercise(
     "collate_signals",
     case=signals_and_limit,
+    extra_cases=(silent_and_loud,),
+    extremes=True,
     reference=cut_and_padded,
     gradients=False,
     axes={"result[0]": "B T C", "result[1]": "B"},
@@ -71,9 +79,9 @@ collate_signals = Exercise(
         Mistake(*LENGTHS_AFTER_PADDING, measured_by(lambda _, x: torch.full((len(x),), x.size(1)))),
         Mistake(
             "pad-shares-real-id",
-            "you found the lengths by looking for zeros.",
-            "A real reading can be zero too, so no value marks the padding. Measure the signals "
-            "themselves.",
+            "your lengths leave out real readings that are zero.",
+            "This happens when lengths are found by looking for zeros. No value marks the padding "
+            "of a signal, so measure the signals themselves.",
             measured_by(
                 lambda _, x: (x != 0).any(2).sum(1),
                 lambda _, x: (x != 0).all(2).sum(1),
@@ -92,9 +100,9 @@ collate_signals = Exercise(
         ),
         Mistake(
             "signals-not-cut",
-            "a signal that is longer than `max_length` is still in your batch in full.",
-            "One such signal makes the whole batch wide. Is the cut made on axis 0, and is its "
-            "result the thing that you pad?",
+            "your batch is not cut to `max_length` steps.",
+            "One long signal makes the whole batch wide. Is the cut made on axis 0 of each "
+            "signal, and is its result the thing that you pad?",
             (
                 lambda signals, _: widened(signals),
                 lambda rows, limit: (widened(rows)[0][:limit], true_lengths(starts(rows, limit))),
@@ -127,8 +135,8 @@ collate_signals = Exercise(
         Mistake(
             "readings-made-integers",
             "your readings have lost their fractions.",
-            "These are measurements, not ids. `torch.full` with the value 0 makes integers, and "
-            "whatever is copied into it is cut down to fit.",
+            "These are measurements, not ids. Did you copy them into a tensor of integers? "
+            "`torch.full` with the value 0 makes one.",
             then(lambda padded, lengths: (padded.long(), lengths)),
         ),
         Mistake(

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
+from grader.checking.exercise import Exercise, Inputs, Mistake
 from grader.checking.layouts import Layout
 from grader.exercises.lesson_02_padding import pad_one_by_one, true_lengths
 from grader.exercises.lesson_07_batches.shared import (
@@ -24,6 +24,11 @@ Batch = tuple[Tensor, Tensor, Tensor]
 def examples_and_pad_id(layout: Layout) -> Inputs:
     examples = list(zip(layout.sequences(), distinct_labels(layout.batch), strict=True))
     return {"examples": examples, "pad_id": layout.pad_id}
+
+
+def large_ids_and_equal_labels() -> Inputs:
+    rows = [torch.tensor(ids) for ids in ([70001, 0], [300], [70001, 0], [5, 5, 5])]
+    return {"examples": list(zip(rows, [0, 1000, 0, 0], strict=True)), "pad_id": 70002}
 
 
 def collated(examples: Examples, pad_id: int) -> Batch:
@@ -48,8 +53,8 @@ def cut_to_shortest(examples: Examples, pad_id: int) -> Batch:
     return collated([(ids[:shortest], label) for ids, label in examples], pad_id)
 
 
-def joined_unpadded(join: Answer, examples: Examples, pad_id: int) -> Batch:
-    return join([ids for ids, _ in examples]), *collated(examples, pad_id)[1:]
+def stacked_unpadded(examples: Examples, pad_id: int) -> Batch:
+    return torch.stack([ids for ids, _ in examples]), *collated(examples, pad_id)[1:]
 
 
 then = partial(followed_by, start=collated)
@@ -62,6 +67,8 @@ def measure_padded(padded: Tensor, lengths: Tensor, labels: Tensor) -> Batch:
 collate_words = Exercise(
     "collate_words",
     case=examples_and_pad_id,
+    extra_cases=(large_ids_and_equal_labels,),
+    extremes=True,
     reference=collated,
     axes={"result[0]": "B T", "result[1]": "B", "result[2]": "B"},
     mistakes=(
@@ -70,7 +77,7 @@ collate_words = Exercise(
             "you joined sequences of different lengths without padding them.",
             "That is what the default collate function tries. A tensor is a rectangle, so which "
             "function from lesson 02 do you need?",
-            tuple(partial(joined_unpadded, join) for join in (torch.stack, torch.tensor)),
+            stacked_unpadded,
         ),
         Mistake(
             *LENGTHS_AFTER_PADDING,
@@ -118,8 +125,9 @@ collate_words = Exercise(
         ),
         Mistake(
             "pad-id-given-as-layout",
-            "`pad_id` reached `pad_sequence` without a name.",
-            "Its second argument is `batch_first`. Which one sets the filler?",
+            "an int reached `pad_sequence` as its `batch_first`.",
+            "That is its second argument. Did you pass `pad_id` without a name? Which argument "
+            "sets the filler?",
             error=r"argument 'batch_first' .*must be bool, not int",
         ),
         Mistake(
@@ -138,18 +146,22 @@ collate_words = Exercise(
         ),
         Mistake(
             "pairs-not-separated",
-            "you used the `(ids, label)` pairs where the ids alone are needed.",
-            "`examples` is a list of B pairs, and the length of a pair is always 2. Take it apart "
-            "first, into the sequences and the labels.",
+            "you gave tuples to a function that joins or pads tensors.",
+            "`examples` is a list of B pairs. Did you pass it whole? Take it apart first, into "
+            "the sequences and the labels.",
+            error=r"expected Tensor as element 0 in argument 0, but got tuple",
+        ),
+        Mistake(
+            "lengths-of-pairs",
+            "every one of your lengths is 2.",
+            "That is the length of a pair. Do you measure each `(ids, label)`, or its ids alone?",
             then(lambda x, n, y: (x, torch.full_like(n, 2), y)),
-            error=r"expected Tensor as element 0 in argument 0, but got tuple"
-            r"|too many values to unpack \(expected 2",
         ),
         Mistake(
             "labels-not-a-tensor",
-            "your labels did not become a tensor.",
-            "They arrive as Python ints, which `torch.stack` does not take. Which function makes "
-            "a tensor from a list of numbers?",
+            "some of your Python ints did not become a tensor.",
+            "The labels arrive as ints, and `len` gives ints too. `torch.stack` does not take "
+            "them. Which function makes a tensor from a list of numbers?",
             (
                 then(lambda x, n, y: (x, n, y.tolist())),
                 then(lambda x, n, y: (x, n.tolist(), y.tolist())),

@@ -33,6 +33,11 @@ def untidy_text() -> Inputs:
     return {"text": " Ox o ", "vocabulary": numbered([PAD, "o", " ", UNK, "x", EOS, SOS])}
 
 
+def large_ids() -> Inputs:
+    """The text spells a special token, and the ids are large and have gaps."""
+    return {"text": "a<eos>", "vocabulary": {"a": 300, SOS: 70001, EOS: 9, UNK: 40000, PAD: 7}}
+
+
 def framed(
     text: str,
     vocabulary: Vocabulary,
@@ -54,13 +59,17 @@ encode_text = Exercise(
     extra_cases=(
         lambda: {"text": "", "vocabulary": numbered([EOS, UNK, "a", SOS, PAD])},
         untidy_text,
+        large_ids,
     ),
+    extremes=True,
     reference=framed,
     mistakes=(
         Mistake(
             "unknown-token-raises",
-            "a character that is not in the vocabulary stops your code.",
-            "New text will always hold something new. Which id should stand in for it?",
+            "something that needs an id did not get one.",
+            "This happens when a character is not in the vocabulary: `[]` raises an error, and "
+            "`get` gives None. New text will always hold something new. Which id should stand in "
+            "for it?",
             error=r"^KeyError: '[^<]'$|Could not infer dtype of NoneType"
             r"|'NoneType' object cannot be interpreted as an integer",
         ),
@@ -80,7 +89,8 @@ encode_text = Exercise(
         Mistake(
             "id-zero-taken-for-unknown",
             "the letter whose id is 0 is treated as unknown.",
-            "To `or` and `if`, 0 is as false as None. How else can you tell that a key is missing?",
+            "Do you test the id itself? To `or` and `if`, 0 is as false as None. How else can you "
+            "tell that a key is missing?",
             (
                 lambda text, known: framed(
                     text, {t: i for t, i in known.items() if i or len(t) > 1}
@@ -112,7 +122,7 @@ encode_text = Exercise(
         ),
         Mistake(
             "special-token-spelt-out",
-            "you cut `<sos>` and `<eos>` into characters.",
+            "you cut a special token into characters.",
             "Joined to a string, `<sos>` is five characters. It has to stay one token. Could you "
             "make the text a list first?",
             (
@@ -122,8 +132,9 @@ encode_text = Exercise(
         ),
         Mistake(
             "special-ids-assumed",
-            "you typed in the id of a special token.",
-            "Each vocabulary numbers them in its own way. Where can you look them up?",
+            "a special token gets the same id, whatever the vocabulary says.",
+            "Did you type it in? Each vocabulary numbers them in its own way. Where can you look "
+            "them up?",
             tuple(
                 partial(with_ids, ids=ids)
                 for ids in (
@@ -137,15 +148,17 @@ encode_text = Exercise(
         ),
         Mistake(
             "token-in-place-of-id",
-            "a token is among your ids, still as text.",
-            "The special tokens must be looked up too, even the one that you fall back on.",
+            "there is text where an integer is needed.",
+            "Is a token still among your ids? Each must be looked up, even the special one that "
+            "you fall back on.",
             error=r"too many dimensions 'str'|'str' object cannot be interpreted as an integer"
             r"|invalid data type 'str'",
         ),
         Mistake(
             "list-inside-list",
-            "the characters' ids are a list inside your list.",
-            "`append` adds its argument as one item. Which operation joins two lists end to end?",
+            "there is a list where one integer is needed.",
+            "Are the characters' ids a list inside your list? `append` adds its argument as one "
+            "item. Which operation joins two lists end to end?",
             error=r"'list' object cannot be interpreted as an integer",
         ),
         Mistake(

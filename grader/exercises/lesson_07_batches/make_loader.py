@@ -39,6 +39,12 @@ def loader_settings(layout: Layout) -> Inputs:
     }
 
 
+def for_testing(count: int, batch_size: int) -> Inputs:
+    dataset = [(torch.tensor([10 + i] * (1 + i % 2)), i) for i in range(count)]
+    settings = {"batch_size": batch_size, "pad_id": 3, "training": False}
+    return {"dataset": dataset, "collate": collate, **settings}
+
+
 def labels_in(batch: Any) -> list[int]:
     if not isinstance(batch, Call):
         raise Unusable("Your loader's batches were not made by `collate`.")
@@ -63,7 +69,7 @@ def run_epochs(answer: Answer, **inputs: Any) -> dict[str, Any]:
         "batch sizes": [len(batch.examples) for batch in epochs[0]],
         "different examples seen": len(set(orders[0])),
         "order": order,
-        "pad id given to collate": epochs[0][0].pad_id,
+        "pad id given to collate": epochs[0][0].pad_id if epochs[0] else None,
     }
 
 
@@ -87,14 +93,15 @@ make_loader = Exercise(
     "make_loader",
     case=loader_settings,
     layouts=(*LAYOUTS[:4], LAYOUTS[5]),
+    extra_cases=(partial(for_testing, 3, 1), partial(for_testing, 1, 300)),
     reference=loader_for,
     probe=run_epochs,
     mistakes=(
         Mistake(
             "stack-without-padding",
-            "your loader still uses the default collate function.",
-            "That one stacks the examples, so it fails when their lengths differ. Which argument "
-            "of `DataLoader` replaces it? Give it by name.",
+            "your loader stacks examples of different lengths without padding them.",
+            "The default collate function does that. Which argument of `DataLoader` replaces it? "
+            "Give it by name.",
             lambda dataset, collate, batch_size, *_: DataLoader(dataset, batch_size),
             error=r"stack expects each tensor to be equal size",
         ),
@@ -108,7 +115,7 @@ make_loader = Exercise(
         ),
         Mistake(
             "collate-called-too-soon",
-            "you called `collate` yourself.",
+            "your code calls `collate` without a batch from the loader.",
             "The loader needs a function, which it will call once for every batch. How can you "
             "fix one argument of a function without calling it?",
             error=r"'Call' object is not callable"
@@ -116,8 +123,9 @@ make_loader = Exercise(
         ),
         Mistake(
             "collate-not-used",
-            "your loader does not use the function that it was given.",
-            "Each kind of data has its own. Use the argument `collate`, not one from the notebook.",
+            "your loader's batches are not what `collate` returns.",
+            "Do you use the argument `collate`, or a function from the notebook? Each kind of "
+            "data has its own.",
             error=r"batches were not made by `collate`",
         ),
         Mistake(
@@ -146,8 +154,8 @@ make_loader = Exercise(
         Mistake(
             "last-batch-dropped",
             "the last, smaller batch is lost.",
-            "`drop_last` throws those examples away, and a test score then depends on the batch "
-            "size. Nothing in this course needs batches of equal size.",
+            "Did you set `drop_last`? It throws those examples away, and a test score then "
+            "depends on the batch size. Nothing in this course needs batches of equal size.",
             (
                 partial(loader_for, drop_last=True),
                 partial(loader_for, drop_last=True, shuffle=True),
@@ -178,7 +186,7 @@ make_loader = Exercise(
         ),
         Mistake(
             "loader-not-returned",
-            "you did not return the loader.",
+            "what you returned is not a `DataLoader`.",
             "A loader can be gone through again for each epoch. A list of its batches is always "
             "the same, and an iterator works only once.",
             error=r"^Return the DataLoader itself",

@@ -60,7 +60,12 @@ def as_wide_as(pick: Answer, lengths: list[int], batches: Batches) -> float:
 padding_waste = Exercise(
     "padding_waste",
     case=lengths_in_batches,
-    extra_cases=(uneven_batches, lambda: {"lengths": [4, 2, 4], "batches": [[1], [2, 0]]}),
+    extra_cases=(
+        uneven_batches,
+        lambda: {"lengths": [4, 2, 4], "batches": [[1], [2, 0]]},
+        lambda: {"lengths": [1], "batches": [[0]]},
+    ),
+    extremes=True,
     reference=waste,
     probe=as_float,
     mistakes=(
@@ -103,11 +108,8 @@ padding_waste = Exercise(
         Mistake(
             "waste-rounded",
             "your fraction is rounded.",
-            "Leave rounding to whoever prints it. `//` rounds too, down to a whole number.",
-            (
-                lambda lengths, batches: round(waste(lengths, batches), 2),
-                lambda lengths, batches: int(waste(lengths, batches)),
-            ),
+            "Leave rounding to whoever prints it.",
+            lambda lengths, batches: round(waste(lengths, batches), 2),
         ),
         Mistake(
             "rows-not-counted",
@@ -117,8 +119,8 @@ padding_waste = Exercise(
         ),
         Mistake(
             "list-indexed-by-list",
-            "you used a whole batch as an index into a list.",
-            "A tensor allows that, but a list takes one index at a time.",
+            "you used a list as an index into a list.",
+            "Was it a whole batch? A tensor allows that, but a list takes one index at a time.",
             error=r"list indices must be integers or slices, not list",
         ),
         Mistake(

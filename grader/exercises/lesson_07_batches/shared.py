@@ -40,7 +40,7 @@ FLOAT_IDS = (
 )
 IDS_AS_LIST = (
     "ids-as-list",
-    "your ids are a Python list.",
+    "your ids are a Python list or tuple.",
     "The values are right, but padding and embedding both need a tensor.",
 )
 LENGTHS_AFTER_PADDING = (
@@ -50,7 +50,7 @@ LENGTHS_AFTER_PADDING = (
 )
 LENGTHS_AS_LIST = (
     "lengths-as-list",
-    "your lengths are a Python list.",
+    "your lengths are a Python list or tuple.",
     "The values are right. Masks are made by comparing with them, which needs a tensor.",
 )
 TIME_MAJOR = (
@@ -61,8 +61,8 @@ TIME_MAJOR = (
 NOT_KEPT_ON_SELF = Mistake(
     "not-kept-on-self",
     "a method uses a value that it cannot reach.",
-    "The arguments of `__init__` are gone once it returns. Store each on `self` there, and read "
-    "it from `self`, under the same name, in the other methods.",
+    "The arguments of `__init__` are gone once it returns. Do you store each on `self` there, and "
+    "read it from `self`, under the same name, in the other methods?",
     error=r"^NameError: name '(words|labels|vocabulary|lengths|batch_size)'"
     r"|'(WordDataset|BucketSampler)' object has no attribute '[a-z]",
 )

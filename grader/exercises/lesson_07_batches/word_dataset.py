@@ -16,9 +16,12 @@ from grader.exercises.lesson_01_embedding.encode_tokens import encoded
 from grader.exercises.lesson_01_embedding.vocabularies import PAD, Vocabulary
 from grader.exercises.lesson_07_batches.encode_text import framed
 from grader.exercises.lesson_07_batches.shared import (
+    EOS,
     FLOAT_IDS,
     IDS_AS_LIST,
     NOT_KEPT_ON_SELF,
+    SOS,
+    UNK,
     distinct_labels,
     letters_and_specials,
     letters_of,
@@ -31,6 +34,11 @@ def labelled_words(layout: Layout) -> Inputs:
     if layout.batch > 4:
         words[-1] = words[0]  # a dict from word to label would lose one of them
     return {"words": words, "labels": distinct_labels(layout.batch), "vocabulary": vocabulary}
+
+
+def capitals_and_large_ids() -> Inputs:
+    vocabulary = {"o": 300, "x": 70001, "O": 0, " ": 5, PAD: 1, SOS: 2, EOS: 3, UNK: 4}
+    return {"words": ["Ox", "ox ", "oo"], "labels": [0, 1000, 0], "vocabulary": vocabulary}
 
 
 def read_everything(
@@ -82,6 +90,8 @@ def with_ids(*ways: Callable[[Words, int], Any]) -> tuple[Answer, ...]:
 word_dataset = Exercise(
     "WordDataset",
     case=labelled_words,
+    extra_cases=(capitals_and_large_ids,),
+    extremes=True,
     reference=Words,
     probe=read_everything,
     mistakes=(
@@ -103,8 +113,9 @@ word_dataset = Exercise(
         ),
         Mistake(
             "whole-word-looked-up",
-            "you looked a whole word up in the vocabulary.",
-            "The tokens here are letters, so a word has an id for each of them.",
+            "you looked up a key of several letters, and it is not there.",
+            "Was it a whole word? The tokens here are letters, so a word has an id for each of "
+            "them.",
             error=r"^KeyError: '[a-z]{2,}'$",
         ),
         Mistake(
