@@ -34,6 +34,7 @@ for mistake, answer in (
     ("special-tokens-not-last", lambda names: number(sorted(letters(names) | set(SPECIAL)))),
     ("alphabet-assumed", lambda names: number(list(ascii_lowercase) + SPECIAL)),
     ("separator-in-vocabulary", lambda names: number(sorted(set(" ".join(names))) + SPECIAL)),
+    (None, lambda names: number(sorted(set("".join(names).lower())) + SPECIAL)),
     ("names-as-tokens", lambda names: number(sorted(set(names)) + SPECIAL)),
     ("wrong-type", lambda names: sorted(letters(names)) + SPECIAL),
 ):
@@ -76,6 +77,8 @@ for mistake, answer in (
         dataset(lambda ids, eos: (torch.cat([eos, ids, eos]), *joined(ids, eos)[1:])),
     ),
     ("special-token-not-in-vocabulary", lambda names, vocabulary: vocabulary["<sos>"]),
+    ("dataset-length-wrong", dataset(joined, lambda names: len(set(names)))),
+    (None, dataset(lambda ids, eos: joined(ids[:30], eos))),
     ("dataset-length-wrong", dataset(joined, lambda names: len(names) - 1)),
     ("returns-none", dataset(lambda ids, eos: None)),
 ):
@@ -113,6 +116,12 @@ def batch_losses(model, batches, **options):
     ]
 
 
+def chances(model, batches, pad_id):
+    return torch.cat(
+        [model(x, n)[y != pad_id].softmax(1).gather(1, y[y != pad_id, None]) for x, y, n in batches]
+    )
+
+
 @right("name_perplexity")
 def pooled_tokens(model, batches, pad_id):
     model.eval()
@@ -130,6 +139,18 @@ def weighted_means_in_bits(model, batches, pad_id):
 
 for mistake, answer in (
     ("mean-of-batch-means", lambda m, b, p: (sum(batch_losses(m, b, ignore_index=p)) / 2).exp()),
+    ("lengths-not-given", lambda m, b, p: [m(x, y) for x, y, _ in b]),
+    (None, lambda m, b, p: pooled_tokens(m, [b[i] for i in range(len(b))], p)),
+    ("log-after-softmax", lambda m, b, p: (-chances(m, b, p).log().mean()).exp()),
+    (None, lambda m, b, p: (each := chances(m, b, p)).prod() ** (-1 / len(each))),
+    (
+        "total-divided-wrongly",
+        lambda m, b, p: math.exp(sum(batch_losses(m, b, ignore_index=p, reduction="sum")) / len(b)),
+    ),
+    (
+        "total-divided-wrongly",
+        lambda m, b, p: (sum(batch_losses(m, b, ignore_index=p, reduction="sum")) / len(b)).exp(),
+    ),
     ("lengths-not-given", lambda m, b, p: [m(x) for x, _, _ in b]),
     ("tensor-function-on-number", lambda m, b, p: torch.exp(pooled_tokens(m, b, p).log().item())),
     ("loss-not-exponentiated", lambda m, b, p: pooled_tokens(m, b, p).log().item()),
@@ -215,6 +236,8 @@ for mistake, answer in (
     ("temperature-multiplies", lambda x, t: F.softmax(t * x, dim=-1)),
     ("temperature-has-no-effect", lambda x, t: F.normalize(x.softmax(1) / t, p=1, dim=1)),
     ("softmax-over-batch", lambda x, t: torch.softmax(x / t, dim=0)),
+    (None, lambda x, t: (x / max(t, 0.05)).softmax(1)),
+    (None, lambda x, t: (x.clamp(-100, 100) / t).softmax(1)),
     ("changes-input", lambda x, t: x.div_(t).softmax(1)),
 ):
     wrong("with_temperature", mistake)(answer)
@@ -268,6 +291,7 @@ def counts_start_as_a_step(step, start, max_length, eos_id, pad_id):
 
 
 right("sample_names")(loop())
+wrong("sample_names", None)(lambda step, start, n, *ids: loop()(step, start, min(n, 100), *ids))
 for mistake, slip in (
     ("stop-on-first-eos", "any"),
     ("finished-rows-not-frozen", "forgets"),

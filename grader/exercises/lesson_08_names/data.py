@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from string import ascii_lowercase
 from typing import Any
 
@@ -21,8 +22,9 @@ Item = tuple[Tensor, Tensor, int]
 
 def random_names(layout: Layout) -> list[str]:
     """No two neighbouring letters are equal, so that a missing shift always shows."""
-    alphabet = random.sample(ascii_lowercase, max(layout.width, layout.classes))
-    return ["".join(random.sample(alphabet, length)) for length in layout.lengths]
+    alphabet = random.sample(ascii_lowercase, min(max(layout.width, layout.classes), 20))
+    orders = [random.sample(alphabet, len(alphabet)) for _ in layout.lengths]
+    return ["".join(islice(cycle(o), n)) for o, n in zip(orders, layout.lengths, strict=True)]
 
 
 # name_vocabulary
@@ -39,7 +41,11 @@ def vocabulary_of(names: list[str]) -> dict[str, int]:
 name_vocabulary = Exercise(
     "name_vocabulary",
     case=lambda layout: {"names": random_names(layout)},
-    extra_cases=(lambda: {"names": ["zoë", "mary-ann", "de la rue", "o'neil"]},),
+    extra_cases=(
+        lambda: {"names": ["zoë", "mary-ann", "de la rue", "o'neil"]},
+        lambda: {"names": ["Anna", "R2.d2", "Anna"]},
+    ),
+    extremes=True,
     reference=vocabulary_of,
     mistakes=(
         Mistake(
@@ -96,9 +102,9 @@ name_vocabulary = Exercise(
         ),
         Mistake(
             "alphabet-assumed",
-            "you assumed the letters a to z.",
-            "Another list may use fewer characters, or others. Take them, and their number, from "
-            "`names` as it is.",
+            "your vocabulary does not follow the characters that these names use.",
+            "Do you assume the letters a to z? Another list may use fewer characters, or others. "
+            "Take them, and their number, from `names` as it is.",
             (
                 lambda names: numbered([*ascii_lowercase, EOS, PAD]),
                 lambda names: numbered(characters(names)) | numbered([EOS, PAD], 26),
@@ -108,7 +114,7 @@ name_vocabulary = Exercise(
         Mistake(
             "separator-in-vocabulary",
             "your vocabulary has a character that is in no name.",
-            "`join` puts its string between the names. What should that string be?",
+            "Did you use `join`? It puts its string between the names. What should that string be?",
             (
                 lambda names: vocabulary_of([" ".join(names)]),
                 lambda names: vocabulary_of(["\n".join(names)]),
@@ -140,6 +146,11 @@ name_vocabulary = Exercise(
 def names_and_vocabulary(layout: Layout) -> Inputs:
     names = random_names(layout)
     # A character of no name, so that ids worked out again from the names are wrong.
+    return {"names": names, "vocabulary": vocabulary_of([*names, "-"])}
+
+
+def repeated_names_and_letters() -> Inputs:
+    names = ["anna", "bob", "anna"]
     return {"names": names, "vocabulary": vocabulary_of([*names, "-"])}
 
 
@@ -175,6 +186,8 @@ _right_dataset = dataset_of(one_step_apart)
 name_dataset = Exercise(
     "NameDataset",
     case=names_and_vocabulary,
+    extra_cases=(repeated_names_and_letters,),
+    extremes=True,
     reference=_right_dataset,
     probe=every_item,
     mistakes=(
@@ -253,7 +266,8 @@ name_dataset = Exercise(
         Mistake(
             "eos-id-assumed",
             "your EOS id is not the one in `vocabulary`.",
-            "Another list has other ids. The notebook's `EOS` is right only for the dinosaurs.",
+            "Do you look it up there? Another list has other ids, and the notebook's `EOS` is "
+            "right only for the dinosaurs.",
             (
                 dataset_of(lambda ids, eos: one_step_apart(ids, 26)),
                 dataset_of(lambda ids, eos: one_step_apart(ids, eos + 1)),
@@ -261,14 +275,14 @@ name_dataset = Exercise(
         ),
         Mistake(
             "notebook-vocabulary-used",
-            "you used the dinosaurs' ids, not the ones that you were given.",
-            "Inside a method, `vocabulary` and `encode` are the notebook's. Where did `__init__` "
-            "keep yours?",
+            "your ids number a to z from 0, whatever vocabulary you are given.",
+            "Those are the dinosaurs' ids. Inside a method, `vocabulary` and `encode` are the "
+            "notebook's. Where did `__init__` keep yours?",
             lambda names, _: _right_dataset(names, vocabulary_of([ascii_lowercase])),
         ),
         Mistake(
             "ids-as-lists",
-            "`x` and `y` are Python lists.",
+            "`x` and `y` are Python lists or tuples.",
             "The values are right. `pad_sequence` will need tensors.",
             dataset_of(one_step_apart, convert=list),
         ),
@@ -331,6 +345,7 @@ def padded_in_front(items: list[Item], pad_id: int) -> tuple[Tensor, ...]:
 collate_names = Exercise(
     "collate_names",
     case=items_and_pad_id,
+    extremes=True,
     reference=collate_one_by_one,
     axes={"result[0]": "B T", "result[1]": "B T", "result[2]": "B"},
     mistakes=(
@@ -346,7 +361,7 @@ collate_names = Exercise(
         ),
         Mistake(
             "pad-id-not-used",
-            "you filled with an id of your own choosing.",
+            "the padding of `x` or `y` holds an id other than `pad_id`.",
             "The model and the loss look for `pad_id`, and that depends on the list of names.",
             (filled_with(lambda pad_id: (27, 27)), filled_with(lambda pad_id: (pad_id, -100))),
         ),
@@ -378,7 +393,7 @@ collate_names = Exercise(
         ),
         Mistake(
             "targets-not-shifted",
-            "your `x` and `y` are the same tensor.",
+            "your `x` and `y` hold the same ids.",
             "Each target is then the token just read. Which part of the items went into each?",
             (collated(lambda x, y, n: (x, x, n)), collated(lambda x, y, n: (y, y, n))),
         ),

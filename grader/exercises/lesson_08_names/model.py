@@ -18,6 +18,8 @@ from grader.exercises.lesson_02_padding import is_real
 _LAYERS = {"embedding": nn.Embedding, "lstm": nn.LSTM, "dropout": nn.Dropout, "output": nn.Linear}
 # Dropout of 1 is not random: in training it must zero every state, and leave only the bias.
 _DROPOUT = 1.0
+# On the long case, gradients and a second pass would take most of a check's time.
+_MOST_STEPS_WITH_GRADIENTS = 100
 
 
 def sizes_and_batch(layout: Layout) -> Inputs:
@@ -63,6 +65,9 @@ def logits_and_gradients(answer: Answer, **inputs: Any) -> dict[str, Any]:
     num_ids, embedding_dim, hidden_size, x, lengths, seed = inputs.values()
     model = set_weights(answer(num_ids, embedding_dim, hidden_size, _DROPOUT), seed)
     _check_layers(model, num_ids)
+    if x.size(1) > _MOST_STEPS_WITH_GRADIENTS:
+        with torch.no_grad():
+            return {"logits": _real_logits(model.eval(), x, lengths, num_ids - 1)}
     logits = _real_logits(model.eval(), x, lengths, num_ids - 1)
     gradients = weight_gradients(logits.sin().sum(), model)
     with torch.no_grad():
@@ -125,6 +130,7 @@ def _in_sorted_order(model: NameByName, x: Tensor, lengths: Tensor) -> Tensor:
 name_model = Exercise(
     "NameModel",
     case=sizes_and_batch,
+    extremes=True,
     reference=NameByName,
     probe=logits_and_gradients,
     layouts=(*LAYOUTS[:3], *LAYOUTS[4:6]),
@@ -193,7 +199,7 @@ name_model = Exercise(
         ),
         Mistake(
             "layer-missing",
-            "one of the four layers is missing, or has another name.",
+            "one of the four layers is missing, has another name, or is of another kind.",
             "The check finds each by the attribute name in the statement.",
             error=r"^Your model needs an attribute",
         ),
@@ -212,7 +218,7 @@ name_model = Exercise(
         Mistake(
             "pad-output-time-major",
             "your logits are time-major, `(T, B, V)`.",
-            "Unpacking does not remember the layout that you packed from. Tell it again.",
+            "Unpacking does not remember the layout that you packed from. Do you tell it again?",
             models(
                 lambda m, x, n: m.unpacked(x, n, total_length=x.size(1)),
                 lambda m, x, n: m.unpacked(x, n),
@@ -235,8 +241,9 @@ name_model = Exercise(
         ),
         Mistake(
             "last-step-only",
-            "you scored only each name's last state.",
-            "A language model predicts at every step. Which of the LSTM's results has them all?",
+            "your logits are `(B, V)`, with no time axis.",
+            "This happens when only each name's last state is scored. A language model predicts "
+            "at every step. Which of the LSTM's results has them all?",
             models(lambda m, x, n: _logits(m, x)[:, -1]),
         ),
         Mistake(
@@ -261,9 +268,9 @@ name_model = Exercise(
         ),
         Mistake(
             "dropout-always-on",
-            "your dropout stays on in eval mode.",
-            "`F.dropout`, and a layer made inside `forward`, do not hear about `.eval()`. "
-            "Which one does?",
+            "in eval mode your logits are only the bias, as if every state were dropped.",
+            "The check uses a rate of 1, so this happens when dropout stays on. `F.dropout`, and "
+            "a layer made inside `forward`, do not hear about `.eval()`. Which one does?",
             models(lambda m, x, n: m.head(F.dropout(m.states(x), 1.0)).transpose(0, 1)),
         ),
     ),

@@ -7,22 +7,27 @@ from statistics import fmean
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable
+from grader.checking.layouts import LAYOUTS, Layout
+from grader.exercises.lesson_06_masked_loss import common
 from grader.exercises.lesson_08_names.data import collate_one_by_one, items_and_pad_id
 
 Batch = tuple[Tensor, Tensor, Tensor]
 
 
 class TableModel(nn.Module):
-    """Looks its logits up by the id just read."""
+    """Looks its logits up by the id just read. Like a model that packs, it needs the lengths."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.table = nn.Embedding(classes + 1, classes)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        real = (x != self.table.embedding_dim).sum(-1).tolist()
+        if not isinstance(lengths, Tensor | list) or torch.as_tensor(lengths).tolist() != real:
+            raise Unusable("The second argument of `model` is not the lengths of the rows of `x`.")
         return self.table(x)
 
 
@@ -35,6 +40,26 @@ def model_and_batches(layout: Layout) -> Inputs:
         "batches": [collate_one_by_one(**items_and_pad_id(each)) for each in layouts],
         "pad_id": layout.classes,
     }
+
+
+def batches_from_a_loader() -> Inputs:
+    """A loader cannot be indexed or sliced, as a list can."""
+    inputs = model_and_batches(LAYOUTS[1])
+    return {**inputs, "batches": DataLoader(inputs["batches"], batch_size=None)}
+
+
+def confident_model() -> Inputs:
+    """With EOS as 2: after letter 0 it is sure of the end, and it is wrong once."""
+    model = TableModel(3)
+    logits = [[0.0, -3.0, 110.0], [0.0, 1.0, 2.0], [1.0, 2.0, -1.0], [0.0, 0.0, 0.0]]
+    model.load_state_dict({"table.weight": torch.tensor(logits)})
+
+    def batch(*names: list[int]) -> Batch:
+        items = [(torch.tensor([2, *ids]), torch.tensor([*ids, 2]), len(ids) + 1) for ids in names]
+        return collate_one_by_one(items, 3)
+
+    batches = [batch([1, 0, 1, 1], [0], [1, 1]), batch([1, 1, 0])]
+    return {"model": model, "batches": batches, "pad_id": 3}
 
 
 def perplexity_name_by_name(model: nn.Module, batches: list[Batch], pad_id: int) -> float:
@@ -72,12 +97,31 @@ def _right(means: Tensor, tokens: Tensor, *_: Tensor) -> Tensor:
     return mean_by(tokens, means).exp()
 
 
+def from_logs(log_softmax: Answer) -> Answer:
+    """An answer that works out its own log-probabilities."""
+
+    def answer(model: nn.Module, batches: list[Batch], pad_id: int) -> Tensor:
+        losses = [
+            F.nll_loss(
+                log_softmax(model(x, lengths)[y != pad_id]), y[y != pad_id], reduction="none"
+            )
+            for x, y, lengths in batches
+        ]
+        return torch.cat(losses).mean().exp()
+
+    return answer
+
+
 name_perplexity = Exercise(
     "name_perplexity",
     case=model_and_batches,
+    layouts=LAYOUTS[:7],
+    extra_cases=(batches_from_a_loader, confident_model),
+    extremes=True,
     reference=perplexity_name_by_name,
     gradients=False,
     mistakes=(
+        Mistake(*common.LOG_OF_SOFTMAX, tuple(map(from_logs, common.FRAGILE_LOGS))),
         Mistake(
             "mean-of-batch-means",
             "you gave each batch, or each name, the same say.",
@@ -99,8 +143,9 @@ name_perplexity = Exercise(
         ),
         Mistake(
             "loss-not-exponentiated",
-            "your mean loss is right, but it is not turned into a perplexity.",
-            "The loss is in nats, so the base is e, and the power is the loss itself.",
+            "your result comes from the right mean loss, but is not e to the power of it.",
+            "The loss is in nats, so the base is e, and the power is the loss itself, which is "
+            "positive.",
             (
                 from_batches(lambda *figures: _right(*figures).log()),
                 from_batches(lambda *figures: 2 ** _right(*figures).log()),
@@ -123,6 +168,9 @@ name_perplexity = Exercise(
             (
                 from_batches(lambda means, n, rows, _: (means @ n / rows.sum()).exp()),
                 from_batches(lambda means, n, *_: (means @ n / len(n)).exp()),
+                # On a long name these overflow in a float32 tensor, and not in a Python float.
+                from_batches(lambda means, n, rows, _: (means @ n / rows.sum()).float().exp()),
+                from_batches(lambda means, n, *_: (means @ n / len(n)).float().exp()),
             ),
         ),
         Mistake(
@@ -142,17 +190,19 @@ name_perplexity = Exercise(
         ),
         Mistake(
             "targets-not-shifted",
-            "you scored the logits against `x`.",
-            "That is what the model has just read. Which part of a batch holds what comes next?",
+            "you scored the logits against the token that the model has just read.",
+            "This happens when one part of the batch is both the input and the target. Which part "
+            "does the model read, and which holds what comes next?",
             lambda model, batches, pad_id: perplexity_name_by_name(
                 model, [(x, x, lengths) for x, _, lengths in batches], pad_id
             ),
         ),
         Mistake(
             "lengths-not-given",
-            "you called the model without the lengths.",
+            "the model was not given the batch's lengths.",
             "The bigram can do without them, but a model that packs cannot.",
-            error=r"missing 1 required positional argument: 'lengths'",
+            error=r"forward\(\) missing 1 required positional argument: 'lengths'"
+            r"|^The second argument of `model`",
         ),
         Mistake(
             "tensor-function-on-number",
@@ -161,17 +211,15 @@ name_perplexity = Exercise(
             error=r"exp\(\): argument 'input' .*must be Tensor, not float",
         ),
         Mistake(
-            "pad-id-looked-up",
-            "the pad id was looked up as if it were a class.",
-            "It has no logit, so it must be left out before the look-up. Does the `pad_id` that "
-            "you were given reach the loss itself?",
+            *common.OUT_OF_RANGE,
             error=r"Target \d+ is out of bounds|index \d+ is out of bounds",
         ),
         Mistake(
             "class-dim-last",
-            "`cross_entropy` did not find the classes on axis 1.",
-            "The model gives `(B, T, V)`. Which two layouts from lesson 06 would do?",
-            error=r"Expected target size|Expected input batch_size",
+            "the logits and the targets that reached the loss have shapes that do not fit.",
+            "The model gives `(B, T, V)`, and `cross_entropy` looks for the classes on axis 1. "
+            "Which two layouts from lesson 06 would do, and which targets go with each?",
+            error=common.SHAPES_DO_NOT_FIT,
         ),
         Mistake(
             "view-instead-of-permute",

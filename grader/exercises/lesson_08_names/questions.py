@@ -8,7 +8,12 @@ steps_in_a_name = Blank(
         "A batch holds *troodon*, of 7 letters, and *minmi*, of 5. The number of real targets that "
         "its loss averages over is ______."
     ),
-    accepted=("14",),
+    accepted=("14", "fourteen"),
+    unit=r"(real )?(targets?|tokens?|steps?)",
+    method=(
+        "Write out `y` for each name, as `NameDataset` gives it, and count its entries. Padding is "
+        "not a real target."
+    ),
     why="Each name has a target for every letter and one for EOS: 8 + 6.",
     wrong={
         "12": "Those are the letters. What else must the model predict?",
@@ -31,12 +36,12 @@ never_pad = Choice(
             "Training would make a logit for PAD small, but its probability would never be 0.",
         ),
         Option(
-            "The output layer has no logit for it.",
+            "The output layer has no logit that stands for PAD's id.",
             "The classes are 0 to 26, so neither `argmax` nor sampling can give 27.",
             right=True,
         ),
         Option(
-            "Packing hides the padded steps from the LSTM.",
+            "Packing hides all of the padded steps from the LSTM.",
             "That decides which steps are run, not which classes a real step can choose.",
         ),
     ),
@@ -49,22 +54,24 @@ names_symptoms = Matching(
         Pair(
             "y equals x",
             "The loss drops almost to zero, and the model only repeats what it is fed.",
-            "copying the input is the whole task.",
+            "each target is then the token just read, so copying the input is the whole task, and "
+            "an easy one.",
         ),
         Pair(
             "no EOS in y",
             "The names start well, but run on until `max_length`.",
-            "stopping was never a target, so its probability is trained away.",
+            "stopping is then never a target, so training drives its probability towards 0.",
         ),
         Pair(
             "no eval()",
             "The same batch gives different logits each time that it is run.",
-            "dropout is still on, and draws new zeros at every call.",
+            "dropout is then still on, and it draws new zeros at every call.",
         ),
         Pair(
             "temperature 0.001",
             "Nearly every row of a sampled batch is the same name.",
-            "the favourite takes nearly all the probability, and all rows start alike.",
+            "dividing by so little gives the favourite nearly all the probability, and all rows "
+            "start from the same EOS.",
         ),
     ),
 )

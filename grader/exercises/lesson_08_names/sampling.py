@@ -14,14 +14,25 @@ from grader.checking.layouts import Layout
 
 
 def logits_and_temperature(layout: Layout) -> Inputs:
+    classes = layout.width if layout.width > 100 else layout.classes  # no steps, so many classes
     return {
-        "logits": replace(layout, readable=False).values(layout.batch, layout.classes),
+        "logits": replace(layout, readable=False).values(layout.batch, classes),
         "temperature": (2.0, 0.5, 0.8, 1.0)[(layout.batch + 2) % 4],
     }
 
 
 def very_cold() -> Inputs:
     return {"logits": torch.tensor([[3.0, 1.0, 0.0], [-2.0, 2.0, 4.0]]), "temperature": 0.01}
+
+
+def cold_and_close() -> Inputs:
+    """However cold it is, a tie is shared, and a narrow lead does not take everything."""
+    return {"logits": torch.tensor([[2.0, 2.0, -7.0], [0.0, 0.01, -9.0]]), "temperature": 0.01}
+
+
+def far_from_zero() -> Inputs:
+    logits = torch.tensor([[300.0, 298.0, -300.0], [-300.0, -301.0, -304.0]])
+    return {"logits": logits, "temperature": 2.0}
 
 
 def row_probabilities(logits: Tensor, temperature: float) -> Tensor:
@@ -36,7 +47,8 @@ def _summing_to_one(weights: Tensor) -> Tensor:
 with_temperature = Exercise(
     "with_temperature",
     case=logits_and_temperature,
-    extra_cases=(very_cold,),
+    extra_cases=(very_cold, cold_and_close, far_from_zero),
+    extremes=True,
     reference=row_probabilities,
     gradients=False,
     axes={"logits": "B V", "result": "B V"},
@@ -57,8 +69,8 @@ with_temperature = Exercise(
         Mistake(
             "temperature-has-no-effect",
             "the temperature makes no difference to your result.",
-            "Either it is not used, or it scales the probabilities and is then divided out again. "
-            "What should it divide?",
+            "This happens when it is not used, or when it scales the probabilities and is then "
+            "divided out again. What should it divide?",
             lambda x, t: x.softmax(1),
         ),
         Mistake(
@@ -78,9 +90,10 @@ with_temperature = Exercise(
         ),
         Mistake(
             "exp-overflows",
-            "your own softmax overflows when it is very cold.",
-            "`exp(300)` is too large for a float, and inf / inf is NaN. PyTorch's softmax first "
-            "subtracts each row's maximum, which changes nothing else.",
+            "your result holds NaN when the scaled logits are very large.",
+            "This happens in a softmax written by hand: `exp(300)` is too large for a float, and "
+            "inf / inf is NaN. PyTorch's softmax first subtracts each row's maximum, which "
+            "changes nothing else.",
             lambda x, t: _summing_to_one((x / t).exp()),
         ),
     ),
@@ -94,10 +107,13 @@ with_temperature = Exercise(
 # sample_names
 
 _SPARE_STEPS = 20  # a loop may look a step ahead, but one with no limit has to be stopped
+_LONGEST_NAME = 130  # every step is a turn of a Python loop, so the long case is kept shorter
 
 
 def scripted_rows(layout: Layout) -> Inputs:
     """A row draws EOS after its length, then letters again. One that fills the width never ends."""
+    lengths = tuple(min(length, _LONGEST_NAME) for length in layout.lengths)
+    layout = replace(layout, lengths=lengths, width=min(layout.width, _LONGEST_NAME + 1))
     eos_id = layout.classes
     script = torch.randint(eos_id, (layout.batch, layout.width))
     script[torch.arange(layout.width) == layout.length_tensor()[:, None]] = eos_id
@@ -113,27 +129,28 @@ class ScriptedStep:
     """Plays a script back, and objects to any call that would mislead a real model."""
 
     def __init__(self, script: Tensor, eos_id: int) -> None:
-        self.script = F.pad(script, (0, _SPARE_STEPS))
+        self.columns = F.pad(script, (0, _SPARE_STEPS)).T.tolist()
         self.eos_id = eos_id
         self.calls = 0
         self.state: int | None = None
-        self.last = torch.full((len(script),), eos_id)
-        self.going = torch.ones(len(script), dtype=torch.bool)
+        self.rows = len(script)
+        self.latest = dict.fromkeys(range(self.rows), eos_id)  # of each row that has not ended
 
     def __call__(self, ids: Any, state: Any) -> tuple[Tensor, Any]:
-        if self.calls == self.script.size(1):
+        if self.calls == len(self.columns):
             raise Unusable("`step` was still being called long after `max_length`.")
-        if not isinstance(ids, Tensor) or ids.shape != self.last.shape or ids.is_floating_point():
+        if not isinstance(ids, Tensor) or ids.shape != (self.rows,) or ids.is_floating_point():
             raise Unusable("`step` takes a long tensor (B,), with an id for every row.")
-        if not torch.equal(ids[self.going].long(), self.last[self.going]):
+        given = ids.tolist()
+        if any(given[row] != latest for row, latest in self.latest.items()):
             raise Unusable(f"Call {self.calls + 1} of `step` was not given the latest ids.")
         if not isinstance(state, int | None) or state != self.state:
             raise Unusable(f"Call {self.calls + 1} of `step` was not given the latest state.")
-        self.last = self.script[:, self.calls]
-        self.going &= self.last != self.eos_id
+        drawn = self.columns[self.calls]
+        self.latest = {row: drawn[row] for row in self.latest if drawn[row] != self.eos_id}
         self.calls += 1
         self.state = self.calls
-        return self.last.clone(), self.state
+        return torch.tensor(drawn), self.state
 
 
 def sampled(answer: Answer, script: Tensor, max_length: int, eos_id: int, pad_id: int) -> Any:
@@ -195,6 +212,7 @@ sample_names = Exercise(
     "sample_names",
     case=scripted_rows,
     extra_cases=(empty_name_and_second_eos,),
+    extremes=True,
     reference=cut_each_row,
     probe=sampled,
     gradients=False,
@@ -232,19 +250,22 @@ sample_names = Exercise(
         Mistake(
             "last-step-dropped",
             "the EOS of the last row to end is missing.",
-            "Your loop stops before it has stored that step. Which should come first?",
+            "This happens when the loop stops before it has stored that step. Which should come "
+            "first?",
             from_rows(lambda rows, eos, pad: rows.masked_fill(_all_ended(rows, eos), pad)),
         ),
         Mistake(
             "start-counted-as-end",
-            "every row counts as ended before it has drawn anything.",
-            "`start` is all EOS, but no row drew it. What should the flags be at first?",
+            "your result holds no id other than PAD.",
+            "This happens when every row counts as ended from the outset. `start` is all EOS, but "
+            "no row drew it. What should the flags be at first, and which rows do they replace "
+            "with PAD?",
             from_draws(lambda rows, eos, pad: torch.full_like(rows, pad)),
         ),
         Mistake(
             "start-in-result",
-            "your rows begin with `start`.",
-            "That EOS is fed in, not drawn. Collect only what `step` returns.",
+            "every row begins with an EOS that it did not draw.",
+            "Is `start` in your result? It is fed in, not drawn. Collect only what `step` returns.",
             (
                 *either_stop(lambda rows, eos, pad: F.pad(rows, (1, 0), value=eos)),
                 from_rows(lambda rows, eos, pad: F.pad(rows, (1, -1), value=eos)),
@@ -271,8 +292,9 @@ sample_names = Exercise(
         ),
         Mistake(
             "max-length-off-by-one",
-            "your loop takes one step too many or too few.",
-            "A row that never ends should have exactly `max_length` ids.",
+            "a row that never ends gets one id too many or too few.",
+            "It should have exactly `max_length` ids. How many steps does your loop take, and "
+            "keep?",
             (
                 *either_stop(lambda rows, eos, pad: rows, extra_steps=1),
                 *either_stop(lambda rows, eos, pad: rows, extra_steps=-1),
@@ -287,20 +309,21 @@ sample_names = Exercise(
         ),
         Mistake(
             "ids-not-fed-back",
-            "you do not feed the model what it has just drawn.",
-            "Its next letter must follow from its last. What do you pass as `ids` the second time?",
+            "`step` was not given the latest ids.",
+            "The next letter must follow from the last. Do you pass `start` the first time, and "
+            "after that what `step` has just drawn?",
             error=r"^Call \d+ of `step` was not given the latest ids",
         ),
         Mistake(
             "state-not-carried",
-            "you do not pass the state on.",
+            "`step` was not given the latest state.",
             "The state is all that the model remembers of the name so far. It starts as `None`: "
             "where do you keep each new one?",
             error=r"^Call \d+ of `step` was not given the latest state",
         ),
         Mistake(
             "step-not-given-all-rows",
-            "`step` was not given one id for each row.",
+            "`step` was not given a long tensor with one id for each row.",
             "The state holds all B rows and all their history, so pass only the newest ids, for "
             "every row, ended or not.",
             error=r"^`step` takes a long tensor",
