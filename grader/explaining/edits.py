@@ -318,7 +318,7 @@ class _Editor:
                 values += self._sizes_at(node) if re.search("length|num_", name) else []
             is_forgotten = (value in self.variables and not self.reads[value] for value in values)
             for value, forgotten in zip(values, is_forgotten, strict=True):
-                yield value, Odds.TELLING if forgotten else Odds.COMMON
+                yield value, Odds.TELLING if forgotten else Odds.LEFT_OUT
 
     def _of_statement(self, node: Any) -> Iterator[Edit]:
         if isinstance(node, ast.AugAssign):

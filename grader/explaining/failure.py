@@ -119,7 +119,9 @@ class _Inquiry:
         study = self.study
         if self.failure.is_loop:
             roles = roles_of(self.exercise)
-            few, many = (study.record(self.cases[roles.index(r)]) for r in (Role.FEW, Role.MANY))
+            few, many = (
+                study.record(self.cases[roles.index(r)], larger=True) for r in (Role.FEW, Role.MANY)
+            )
             loops = loops_over_rows(study, few, many)[:MOST_POINTERS]
             return loops, "What is underlined goes round more often for more rows." * bool(loops)
         pointers = [Pointer(e.unit, e.shown, _line_of(study, e)) for e in edits]

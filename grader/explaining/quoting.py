@@ -168,6 +168,6 @@ def drawn(
 
 def first_spoilt(study: Study) -> list[Drawn]:
     for found in study.spoilt[:1]:
-        note = f"Marked: where {found.note}." if found.made.tensor is not None else ""
+        note = f"The marked values {found.verb}."
         return drawn(study, found.place, found.number, found.made, found.cells, note)
     return []

@@ -8,7 +8,7 @@ from itertools import groupby
 from grader.explaining.apart import Attempts
 from grader.explaining.edits import Edit, edits_of
 from grader.explaining.quoting import raised_at
-from grader.explaining.study import Study
+from grader.explaining.study import SLACK, Study
 from grader.tracing.meter import Meter, Runaway
 
 # The search is bounded by a count, so that it finds the same on every machine.
@@ -49,7 +49,12 @@ def cures(
                 with Meter(MOST_STEPS_TO_CONFIRM):
                     if is_mended and passes_every_case():
                         found[line] = edit
-            spent += meter.steps + STEPS_A_TRY + len(unit.text) // CHARACTERS_A_STEP
+            # One that never ends must not use up the others' turns.
+            spent += (
+                meter.steps // (SLACK if meter.has_stopped else 1)
+                + STEPS_A_TRY
+                + len(unit.text) // CHARACTERS_A_STEP
+            )
         if found:
             break
     return list(found.values())

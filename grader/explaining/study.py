@@ -20,8 +20,9 @@ from grader.tracing.source import Unit
 from grader.tracing.values import Kind, Summary
 
 # Changed inputs can keep a loop from ending, so a run on them gets this many times the steps.
-SLACK = 20
-FEWEST_STEPS = 10_000
+SLACK = 8
+SPARE_STEPS = 1_000
+STEPS_AFTER_AN_ERROR = 10_000  # since a run that was cut short says little about a whole one
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Spoilt:
     number: int  # of the pass
     made: Made
     cells: Tensor
-    note: str
+    note: str  # about its rows
+    verb: str  # about its cells, such as "hold NaN"
     by_padding: bool = False
 
 
@@ -63,12 +65,21 @@ class Study:
                 self.result = call(self.inputs)
             except (Exception, SystemExit) as error:
                 self.error = error
-        self.most_steps = max(SLACK * meter.steps, FEWEST_STEPS)
-        self.recordings = [self.recording, *(self.record(s.inputs) for s in samples[1:])]
+        self.most_steps = SLACK * meter.steps + (
+            STEPS_AFTER_AN_ERROR if self.error else SPARE_STEPS
+        )
+        others = (self.record(sample.inputs, larger=True) for sample in samples[1:])
+        self.recordings = [self.recording, *others]
 
-    def record(self, inputs: Inputs, recorder: Recorder | None = None) -> Recording:
+    def record(
+        self, inputs: Inputs, recorder: Recorder | None = None, *, larger: bool = False
+    ) -> Recording:
         quiet = suppress(Exception, SystemExit, Runaway)
-        with (recorder or self.recorder).recording() as recording, quiet, Meter(self.most_steps):
+        with (
+            (recorder or self.recorder).recording() as recording,
+            quiet,
+            Meter(self.most_steps * (SLACK if larger else 1)),
+        ):
             self.call(inputs)
         return recording
 
@@ -121,7 +132,7 @@ class Study:
                 numbers = rows.nonzero().flatten().tolist()
                 verb = one if len(numbers) in (1, len(rows)) else many
                 note = f"{rows_named(numbers, len(rows))} {verb}"
-            return [Spoilt(place, number, made, cells, note, by_padding)]
+            return [Spoilt(place, number, made, cells, note, many, by_padding)]
 
         if tensor.is_floating_point():
             yield from found(tensor.isnan().cpu(), "holds NaN", "hold NaN")

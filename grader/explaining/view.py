@@ -121,16 +121,17 @@ def _text_lines(rows: Sequence[Line | None]) -> list[str]:
             text.append(":".rjust(digits))
             continue
         margin, beside = " " * (digits + 2), f"{line['made']}  {line['note']}".strip()
-        fits = len(line["code"]) <= column and len(margin) + column + len(beside) < TEXT_WIDTH
-        text.append(
-            f"{line['number']:>{digits}}  {line['code']:<{column}}  {beside * fits}".rstrip()
-        )
+        code = f"{line['number']:>{digits}}  {line['code']}"
+        room = TEXT_WIDTH - len(beside) - 2
+        fits = len(code) <= room
+        text.append(f"{code:<{min(len(margin) + column, max(room, 0))}}  {beside * fits}".rstrip())
         if line["underline"]:
             start, end = line["underline"]
             text.append(margin + " " * start + "^" * (end - start))
         if beside and not fits:
-            indent = max(0, min(column + 2, TEXT_WIDTH - len(margin) - len(beside)))
-            text.append(margin + " " * indent + beside)
+            text.append(
+                f"{margin}{beside}".rjust(min(TEXT_WIDTH, len(margin) + column + 2 + len(beside)))
+            )
     return text
 
 
