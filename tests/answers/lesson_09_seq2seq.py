@@ -439,3 +439,25 @@ class HalvedWithOneSlash(nn.Module):
     def __init__(self, vocab_size, embedding_size, hidden_size, num_layers, pad_id):
         super().__init__()
         self.lstm = nn.LSTM(embedding_size, hidden_size / 2, num_layers, bidirectional=True)
+
+
+wrong("teacher_forced_loss", "log-of-softmax")(
+    loss_from(lambda x, y, p: -x.softmax(2).gather(2, y[..., None])[..., 0][y != p].log().mean())
+)
+wrong("teacher_forced_loss", None)(
+    loss_from(lambda x, y, p: token_losses(x, y)[y != p].sum() / (y != p).sum().clamp(min=3))
+)
+right("teacher_forced_loss")(
+    loss_from(lambda x, y, p: (token_losses(x, y) * (y != p)).sum() / ((y != p).sum() + 1e-8))
+)
+wrong("frame_targets", None)(lambda rows, *ids: fill_a_buffer([row[:100] for row in rows], *ids))
+wrong("greedy_decode", None)(
+    lambda model, source, n, steps, *ids: python_lists(model, source, n, min(steps, 30), *ids)
+)
+for not_lengths in (
+    lambda source: source,
+    lambda source: torch.full((len(source),), source.size(1)),
+):
+    wrong("greedy_decode", None)(
+        lambda model, source, n, *rest, f=not_lengths: python_lists(model, source, f(source), *rest)
+    )

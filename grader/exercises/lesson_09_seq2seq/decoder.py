@@ -77,6 +77,7 @@ decoder = Exercise(
     reference=SlowDecoder,
     axes={"tokens": "B T", "result['logits']": "B T V"}
     | dict.fromkeys(("h", "c", "result['h']", "result['c']"), "L B H"),
+    extremes=True,
     mistakes=(
         Mistake(
             "lstm-batch-first-missing",
@@ -87,9 +88,9 @@ decoder = Exercise(
         ),
         Mistake(
             "view-instead-of-permute",
-            "you swapped the batch and time axes with `view` or `reshape`.",
-            "The shape is right, but the values stay in their old order, so words get each "
-            "other's steps. Which method moves an axis with its values?",
+            "where the batch and time axes change places, the values stay in their old order.",
+            "The shape is right, but words get each other's steps. This happens with `view` or "
+            "`reshape`. Which method moves an axis with its values?",
             (
                 decoder_with(after=swap_by_reshape),
                 decoder_with(before=swap_by_reshape),
@@ -99,7 +100,7 @@ decoder = Exercise(
         Mistake(
             "logits-time-major",
             "your logits are `(T, B, V)`.",
-            "You swapped the axes on the way into the LSTM. They need swapping back.",
+            "Did you swap the axes on the way into the LSTM? Then they need swapping back.",
             decoder_with(after=same),
         ),
         Mistake(
@@ -127,8 +128,8 @@ decoder = Exercise(
         ),
         Mistake(
             "softmax-before-cross-entropy",
-            "you applied a softmax to the logits.",
-            "The loss does that itself. Return what the last layer gives.",
+            "you returned probabilities, or their logs, and not logits.",
+            "The loss applies the softmax itself. Return what the last layer gives.",
             (
                 decoder_with(after=lambda logits: swap(logits).softmax(2)),
                 decoder_with(after=lambda logits: swap(logits).log_softmax(2)),

@@ -26,7 +26,9 @@ from grader.exercises.lesson_09_seq2seq.modules import (
 
 def padded_source(layout: Layout) -> Inputs:
     # A packed LSTM pays for every step of every layer, so the wide batches are made smaller.
-    if layout.width > 5:
+    if layout.width > 100:  # it keeps its width, which packing skips
+        layout = replace(layout, lengths=tuple(min(length, 40) for length in layout.lengths))
+    elif layout.width > 5:
         halved = tuple((length + 1) // 2 for length in layout.lengths)
         layout = replace(layout, lengths=halved, width=(layout.width + 1) // 2, layers=1)
     return {
@@ -105,6 +107,7 @@ encoder = Exercise(
     axes={"source": "B S", "result['outputs']": "B S H", "result['h']": "L B H"}
     | {"result['c']": "L B H"},
     no_loop=True,
+    extremes=True,
     mistakes=(
         Mistake(
             "rnn-run-over-padding",
@@ -156,9 +159,10 @@ encoder = Exercise(
         ),
         Mistake(
             "h-n-viewed-without-transpose",
-            "you reshaped the state, which joins halves from different words.",
-            "A reshape keeps the order in memory, where a word's forward half lies beside the "
-            "next word's, not beside its own backward half. Look at `join_directions` again.",
+            "your state joins halves from different words.",
+            "This happens with a reshape, which keeps the order in memory. There a word's forward "
+            "half lies beside the next word's, not beside its own backward half. Look at "
+            "`join_directions` again.",
             encoder_with(hand_over=each(lambda s: s.reshape(len(s) // 2, s.size(1), -1))),
         ),
         Mistake(
@@ -184,7 +188,7 @@ encoder = Exercise(
         ),
         Mistake(
             "order-not-restored",
-            "you sorted the words by length, and did not put everything back.",
+            "some or all of your results come out sorted by length.",
             "The decoder would start each word from another word's state, whose batch is on axis "
             "1. Packing can sort and restore for you.",
             (
@@ -194,7 +198,7 @@ encoder = Exercise(
         ),
         Mistake(
             "pad-id-assumed-zero",
-            "you measured the words by counting the ids that are not 0.",
+            "you take a word's length to be its number of ids that are not 0.",
             "In other vocabularies 0 is a letter. You are given the true lengths.",
             variant(SlowEncoder, forward=lengths_from_zeros),
         ),
@@ -208,7 +212,7 @@ encoder = Exercise(
             "hidden-size-is-a-float",
             "you gave the LSTM a float for its hidden size.",
             "`/` gives a float even when it divides exactly. Which division gives an int?",
-            error=r"hidden_size should be of type int",
+            error=r"hidden_size should be of type int, got: float",
         ),
         Mistake(
             "hidden-size-not-halved",

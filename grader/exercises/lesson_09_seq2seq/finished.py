@@ -76,8 +76,7 @@ freeze_finished = Exercise(
         Mistake(
             "finished-rows-not-frozen",
             "a row that is done still writes its token.",
-            "Either nothing replaces it, or the result of `masked_fill` was dropped. What should "
-            "follow a row's EOS?",
+            "What should follow a row's EOS? If you used `masked_fill`, did you keep its result?",
             with_tokens(lambda chosen, done, eos, pad: chosen),
         ),
         Mistake(
@@ -97,7 +96,8 @@ freeze_finished = Exercise(
         Mistake(
             "done-never-set",
             "a row that chooses EOS is not marked as done.",
-            "A row is done if it was done before, or ends now. Which operator is that?",
+            "A row is done if it was done before, or ends now. What do you compare with `eos_id`, "
+            "and which operator joins the two conditions?",
             (
                 with_flags(lambda chosen, done, eos, pad: done),
                 with_flags(lambda chosen, done, eos, pad: done & (chosen == eos)),

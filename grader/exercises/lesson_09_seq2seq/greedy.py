@@ -14,11 +14,14 @@ from grader.exercises.lesson_09_seq2seq.ids import fixing, ordinary_ids, special
 from grader.exercises.lesson_09_seq2seq.scripted import NEVER_STOPS, ScriptedModel
 from grader.exercises.lesson_09_seq2seq.targets import padded
 
+# Past the default `max_steps`. Every step costs time, so only the source is ever longer.
+MOST_TOKENS = 32
+
 
 def scripted_batch(layout: Layout, spare_steps: int = 2) -> Inputs:
     """Each row ends on the step that the layout gives as another row's length."""
     ids = special_ids(layout)
-    ends = (*layout.lengths[1:], layout.lengths[0])
+    ends = [min(end, MOST_TOKENS) for end in (*layout.lengths[1:], layout.lengths[0])]
     scripts = [[*ordinary_ids(layout, end - 1), ids["eos_id"]] for end in ends]
     for row, script in enumerate(scripts):
         # What follows the end must not count, and in every other row it holds a second EOS.
@@ -27,7 +30,9 @@ def scripted_batch(layout: Layout, spare_steps: int = 2) -> Inputs:
     source = layout.ids()
     source[:, 0] = torch.arange(layout.batch)
     return {
-        "model": ScriptedModel(scripts, target_classes(layout), ids["sos_id"], ids["eos_id"]),
+        "model": ScriptedModel(
+            scripts, layout.lengths, target_classes(layout), ids["sos_id"], ids["eos_id"]
+        ),
         "source": source,
         "source_lengths": layout.length_tensor(),
         "max_steps": max(ends) + spare_steps,
@@ -151,10 +156,11 @@ greedy_decode = Exercise(
     axes={"source": "B S", "result": "B T"},
     no_loop=True,
     gradients=False,
+    extremes=True,
     mistakes=(
         Mistake(
             "stop-on-first-eos",
-            "you stop the whole batch as soon as one row ends.",
+            "you stop the whole batch when one row has ended, though others have not.",
             "The slower rows are cut short, so a word's answer depends on its neighbours. When is "
             "there nothing left to write?",
             (
@@ -166,7 +172,7 @@ greedy_decode = Exercise(
         ),
         Mistake(
             "finished-rows-not-frozen",
-            "your loop forgets that a row has ended.",
+            "your loop goes on as if a row that has ended were still running.",
             "The row then goes on writing, or the loop waits for all rows to choose EOS on the "
             "same step. Each row needs a flag that stays True after its EOS. Do those flags "
             "decide both what is written and when to stop?",
@@ -200,8 +206,9 @@ greedy_decode = Exercise(
         Mistake(
             "steps-joined-end-to-end",
             "your steps are joined into one long row.",
-            "The tokens are right. `torch.cat` joins along an axis that is already there, and each "
-            "step's tokens have only the batch's. Which function makes a new axis?",
+            "The tokens are right. This happens with `torch.cat`, which joins along an axis that "
+            "is already there, and each step's tokens have only the batch's. Which function makes "
+            "a new axis?",
             lambda *given: loop(*given).T.flatten(),
         ),
         Mistake(
@@ -213,10 +220,14 @@ greedy_decode = Exercise(
         ),
         Mistake(
             "step-limit-not-kept",
-            "your loop does not end after `max_steps` steps.",
+            "your loop's limit on its steps is not `max_steps`.",
             "A model may never write EOS, so the limit has to hold by itself. How many steps can "
             "your loop take at most?",
-            (fixing(loop, max_steps=30), with_extra_steps(1), with_extra_steps(-1)),
+            (
+                *(fixing(loop, max_steps=n) for n in (30, 1000)),
+                with_extra_steps(1),
+                with_extra_steps(-1),
+            ),
             error=NEVER_STOPS,
         ),
         Mistake(
@@ -228,8 +239,9 @@ greedy_decode = Exercise(
         ),
         Mistake(
             "token-not-fed-back",
-            "you feed SOS on every step.",
-            "Each step's input is the token that the step before it chose.",
+            "after the first step, the model is not fed the tokens that it chose.",
+            "Each step's input is the token that the step before it chose. Are you still feeding "
+            "SOS?",
             partial(loop, feed_back=False),
         ),
         Mistake(
@@ -240,8 +252,9 @@ greedy_decode = Exercise(
         ),
         Mistake(
             "special-ids-fixed",
-            "you used this lesson's id for SOS or EOS, whatever the arguments say.",
-            "Other vocabularies have their own. Look for `SOS`, `EOS`, 1 or 2 in your loop.",
+            "your result is right only when SOS and EOS have this lesson's ids.",
+            "Other vocabularies have their own. Is there an `SOS`, an `EOS`, a 1 or a 2 in your "
+            "code?",
             (
                 fixing(loop, sos_id=SOS),
                 fixing(loop, eos_id=EOS),
@@ -264,8 +277,9 @@ greedy_decode = Exercise(
         ),
         Mistake(
             "reaches-into-the-model",
-            "you used more of the model than `start` and `step`.",
-            "Later lessons give this function models with other parts inside.",
+            "you asked the model for something other than `start` and `step`.",
+            "Later lessons give this function models with other parts inside. If you meant one of "
+            "those two, check its spelling.",
             error=r"'ScriptedModel' object has no attribute|\[ScriptedModel\] is missing",
         ),
     ),

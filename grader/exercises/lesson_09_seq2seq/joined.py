@@ -42,15 +42,15 @@ def forward_one_by_one(self: Joined, source: Tensor, lengths: Tensor, target_in:
     return torch.cat([Joined.forward(self, s[None, :n], n[None], t[None]) for s, n, t in rows])
 
 
-def working_parts(layout: Layout) -> tuple[nn.Module, nn.Module]:
+def working_parts(layout: Layout) -> tuple[StandInEncoder, StandInDecoder]:
     sizes = layout.layers, layout.hidden
     return StandInEncoder(layout.classes, *sizes), StandInDecoder(target_classes(layout), *sizes)
 
 
-def word_pairs(layout: Layout) -> Inputs:
+def word_pairs(layout: Layout, longest_target: int = 1000) -> Inputs:
     """The target's lengths are not the source's, and its longest row comes elsewhere."""
     lengths = (*layout.lengths[1:], layout.lengths[0] + 1)
-    rows = [ordinary_ids(layout, length) for length in lengths]
+    rows = [ordinary_ids(layout, min(length, longest_target)) for length in lengths]
     return {
         "source": layout.ids(),
         "source_lengths": layout.length_tensor(),
@@ -60,7 +60,8 @@ def word_pairs(layout: Layout) -> Inputs:
 
 def parts_and_batch(layout: Layout) -> Inputs:
     encoder, decoder = working_parts(layout)
-    batch = word_pairs(layout)
+    # Over hundreds of steps, rounding would part a step-by-step `forward` from a single call.
+    batch = word_pairs(layout, longest_target=16)
     batch["target_in"] = batch.pop("target")[:, :-1]
     return {"encoder": encoder, "decoder": decoder, **batch}
 
@@ -76,7 +77,7 @@ def run_both_ways(
     model: Any = instance_of(answer, encoder, decoder)
     h, c = pair_of(model.start(source, source_lengths), "`start` must return the pair (h, c).")
     if isinstance(c, tuple):
-        raise Unusable("`start` returns the outputs too, and must return only the pair (h, c).")
+        raise Unusable("`start` returns a nested tuple, and must return only the pair (h, c).")
     seen: dict[str, Any] = {
         "start": {"h": h, "c": c},
         "forward": model(source, source_lengths, target_in),
@@ -136,6 +137,7 @@ seq2seq = Exercise(
     axes={"source": "B S", "target_in": "B T", "result['forward']": "B T V"}
     | {f"result['step {n}']['logits']": "B V" for n in (0, 1)}
     | {f"result['{call}']['{x}']": "L B H" for call in ("start", "step 0", "step 1") for x in "hc"},
+    extremes=True,
     mistakes=(
         Mistake(
             "state-not-handed-over",
@@ -155,8 +157,9 @@ seq2seq = Exercise(
         ),
         Mistake(
             "layers-do-not-match",
-            "you hand over the top layer's state alone.",
-            "Each layer of the decoder starts from the matching layer of the encoder.",
+            "the state that you hand over does not give each layer its own slice.",
+            "Each layer of the decoder starts from the matching layer of the encoder. Did you "
+            "keep only one of them?",
             (
                 *handing_over(lambda h, c: (h[-1:], c[-1:])),
                 *handing_over(lambda h, c: (h[-1:].expand_as(h), c[-1:].expand_as(c))),
@@ -164,15 +167,16 @@ seq2seq = Exercise(
         ),
         Mistake(
             "directions-joined-again",
-            "you joined the state's directions a second time.",
+            "you join the state's slices in pairs, as if it still had two directions.",
             "The encoder has done that already. Its state is `(L, B, H)`, as the decoder needs.",
             handing_over(lambda *state: tuple(torch.cat([x[::2], x[1::2]], 2) for x in state)),
         ),
         Mistake(
             "outputs-in-the-state",
-            "`start` returns all that the encoder does.",
-            "That is the outputs and the state. Which of them does the decoder take?",
-            error=r"^`start` returns the outputs too",
+            "`start` returns a pair with another tuple inside it.",
+            "This happens when it returns all that the encoder does: the outputs and the state. "
+            "Which of them does the decoder take?",
+            error=r"^`start` returns a nested tuple",
         ),
         Mistake(
             "logits-with-state",
@@ -192,7 +196,7 @@ seq2seq = Exercise(
         Mistake(
             "time-axis-kept",
             "the logits from `step` are `(B, 1, V)`.",
-            "The axis that you added on the way in has to come off on the way out.",
+            "An axis that is added on the way in has to come off on the way out.",
             variant(Joined, step=step_with_time_axis),
         ),
         Mistake(
@@ -205,7 +209,8 @@ seq2seq = Exercise(
         Mistake(
             "time-axis-missing",
             "the decoder was not given tokens of shape `(B, T)`.",
-            "In `step` the tokens are `(B,)`. How do you make each a sequence of one step?",
+            "Was it in `step`? There the tokens are `(B,)`. How do you make each a sequence of "
+            "one step?",
             error=r"The decoder takes tokens",
         ),
         Mistake(
@@ -223,8 +228,10 @@ seq2seq = Exercise(
         ),
         Mistake(
             "reaches-into-the-model",
-            "you used a layer inside the encoder or the decoder.",
-            "Call each of them as a whole, so that either can be swapped for another.",
+            "you asked the encoder or the decoder for an attribute that the check's own do not "
+            "have.",
+            "Were you after a layer inside it? Call each of them as a whole, so that either can "
+            "be swapped for another.",
             error=r"'StandIn\w+' object has no attribute",
         ),
         Mistake(

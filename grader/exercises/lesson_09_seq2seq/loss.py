@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.layouts import ONE_TOKEN, Layout
+from grader.exercises.lesson_09_seq2seq.ids import special_ids
 from grader.exercises.lesson_09_seq2seq.joined import Joined, word_pairs, working_parts
 from grader.exercises.lesson_09_seq2seq.modules import MODEL_LAYOUTS
 
@@ -16,6 +17,14 @@ WHOLE, HEAD, TAIL = slice(None), slice(None, -1), slice(1, None)
 
 def model_and_batch(layout: Layout) -> Inputs:
     return {"model": Joined(*working_parts(layout)), **word_pairs(layout), "pad_id": layout.pad_id}
+
+
+def confidently_wrong() -> Inputs:
+    """One token to say, and a model so sure of SOS that every other probability rounds to 0."""
+    encoder, decoder = working_parts(ONE_TOKEN)
+    decoder.bias[special_ids(ONE_TOKEN)["sos_id"]] = 200.0
+    batch = word_pairs(ONE_TOKEN, longest_target=1)
+    return {"model": Joined(encoder, decoder), **batch, "pad_id": ONE_TOKEN.pad_id}
 
 
 def loss_one_by_one(
@@ -79,10 +88,14 @@ teacher_forced_loss = Exercise(
     "teacher_forced_loss",
     case=model_and_batch,
     layouts=MODEL_LAYOUTS,
-    # V is 7 here, and so is T, so that classes on the wrong axis raise no error.
-    extra_cases=(lambda: model_and_batch(Layout((2, 6), width=6, hidden=2, classes=3, pad_id=1)),),
+    extra_cases=(
+        # V is 7 here, and so is T, so that classes on the wrong axis raise no error.
+        lambda: model_and_batch(Layout((2, 6), width=6, hidden=2, classes=3, pad_id=1)),
+        confidently_wrong,
+    ),
     reference=loss_one_by_one,
     axes={"source": "B S", "target": "B T"},
+    extremes=True,
     mistakes=(
         Mistake(
             "targets-not-shifted",
@@ -94,28 +107,30 @@ teacher_forced_loss = Exercise(
         Mistake(
             "shifted-the-wrong-way",
             "you score each step against the token before the one it was fed.",
-            "The two slices have changed places. Which of them should begin with SOS?",
+            "Have the two slices changed places? Which of them should begin with SOS?",
             partial(scored, fed=TAIL, wanted=HEAD),
         ),
         Mistake(
             "cut-rows-not-columns",
-            "you cut a row from the target, not a column.",
-            "A single slice acts on axis 0, which here is the batch. Which axis counts the steps?",
+            "the tokens that you feed have one row fewer than the target, and all its columns.",
+            "This happens with a single slice, which acts on axis 0, the batch. Which axis counts "
+            "the steps?",
             cut_by_rows,
         ),
         Mistake(
             "one-side-not-cut",
-            "you cut a column from only one of what is fed and what is scored.",
+            "your logits and the tokens that you score them against do not fit in shape.",
             "There must be one target for each position of the logits. The last column is never "
-            "fed, and the first is never predicted.",
+            "fed, and the first is never predicted: did you cut both? If so, print the two shapes "
+            "that reach the loss.",
             (partial(scored, fed=WHOLE), partial(scored, wanted=WHOLE)),
             error=r"Expected input batch_size \(\d+\) to match target batch_size",
         ),
         Mistake(
             "padding-counted-in-loss",
             "the padding counts towards your loss.",
-            "Either nothing leaves it out, or a mask is applied after the mean was taken. Which "
-            "argument of `cross_entropy` skips an id?",
+            "This happens when nothing leaves it out, or when a mask is applied after the mean "
+            "was taken. Which argument of `cross_entropy` skips an id?",
             scored_by(lambda logits, wanted, pad_id: mean_loss(logits, wanted)),
         ),
         Mistake(
@@ -145,8 +160,9 @@ teacher_forced_loss = Exercise(
         ),
         Mistake(
             "sos-counted",
-            "you divided by a count that includes each row's SOS.",
-            "SOS is fed and never scored. In which slice of the target should you count?",
+            "you divide by a count that is too large by one for each row.",
+            "Does it include SOS, which is fed and never scored? In which slice of the target "
+            "should you count?",
             scored_by(lambda x, y, pad: each_loss(x, y, pad).sum() / ((y != pad).sum() + len(y))),
         ),
         Mistake(
@@ -170,16 +186,23 @@ teacher_forced_loss = Exercise(
         ),
         Mistake(
             "view-instead-of-permute",
-            "you moved the class axis with `view` or `reshape`.",
-            "The shape is right, but each position gets other positions' scores. Which method "
-            "moves an axis with its values?",
+            "the class axis has moved, but the values stayed in their old order.",
+            "The shape is right, but each position gets other positions' scores. This happens "
+            "with `view` or `reshape`. Which method moves an axis with its values?",
             scored_by(lambda x, y, pad: mean_loss(x.reshape(len(x), x.size(2), -1).mT, y, pad)),
         ),
         Mistake(
             "softmax-before-cross-entropy",
-            "you gave `cross_entropy` probabilities.",
-            "It applies the softmax itself, so it needs the raw logits.",
+            "your loss takes the softmax twice.",
+            "`cross_entropy` applies one itself, so it needs the raw logits. What did you give it?",
             scored_by(lambda logits, wanted, pad_id: mean_loss(logits.softmax(2), wanted, pad_id)),
+        ),
+        Mistake(
+            "log-of-softmax",
+            "your loss is infinite when the model is very sure of a wrong token.",
+            "This happens when the softmax and the log are taken one after the other: a tiny "
+            "probability rounds to 0 in between. Which functions do both in one step?",
+            scored_by(lambda x, y, pad: F.nll_loss(x.softmax(2).log().mT, y, ignore_index=pad)),
         ),
     ),
     hints=(

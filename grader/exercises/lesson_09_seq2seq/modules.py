@@ -165,14 +165,14 @@ class Blueprint(nn.Module):
 LAYER_MISTAKES = (
     Mistake(
         "layer-not-kept",
-        "a layer is missing, or is kept under another name.",
+        "a layer is missing, is of another kind, or is kept under another name.",
         "The check puts its own weights into your layers, and finds them by name. Does each one "
         "go into the attribute that the statement gives?",
         error=r"^`__init__` must keep",
     ),
     Mistake(
         "padding-idx-not-set",
-        "your embedding does not know which row is padding.",
+        "your embedding's padding row is not set to `pad_id`.",
         "Told the pad id, it starts that row at zero and never trains it. The id is not always 0.",
         error=r"^Your `embedding` has padding_idx",
     ),

@@ -20,6 +20,9 @@ hand_over_shape = Blank(
         "(5, 128)": "That is a summary of the top layer. The decoder needs a state for each layer.",
         "(6, 5, 128)": "Joining the directions in pairs halves the number of slices.",
     },
+    method="Start from the LSTM's own `h`: a slice for each layer and direction, then the batch, "
+    "then the hidden size. Joining puts each layer's two slices side by side. Which axis shrinks, "
+    "and which grows?",
 )
 
 seq2seq_shapes = Matching(
@@ -29,14 +32,34 @@ seq2seq_shapes = Matching(
         "The decoder's LSTM is time-major. Match each tensor in the cell below to its shape."
     ),
     pairs=(
-        Pair("the encoder's outputs", "`(8, 15, 512)`", "H numbers for each source position."),
-        Pair("h, as handed over", "`(2, 8, 512)`", "its size is fixed, with neither width in it."),
-        Pair("the decoder's LSTM input in step", "`(1, 8, 256)`", "one step of B embeddings."),
         Pair(
-            "the logits from step", "`(8, 1200)`", "a score for each word of the target vocabulary."
+            "the encoder's outputs",
+            "`(8, 15, 512)`",
+            "the encoder writes H numbers at every source position, so the source's width is in "
+            "the shape.",
         ),
         Pair(
-            "the logits from forward", "`(8, 20, 1200)`", "those scores, at every target position."
+            "h, as handed over",
+            "`(2, 8, 512)`",
+            "a state has a slice for each layer and then the batch. It sums up a whole source, so "
+            "neither width is in it.",
+        ),
+        Pair(
+            "the decoder's LSTM input in step",
+            "`(1, 8, 256)`",
+            "`step` embeds one token for each row, and a time-major LSTM takes that single step "
+            "on axis 0.",
+        ),
+        Pair(
+            "the logits from step",
+            "`(8, 1200)`",
+            "`step` scores the whole target vocabulary once for each row, so no time axis is left.",
+        ),
+        Pair(
+            "the logits from forward",
+            "`(8, 20, 1200)`",
+            "`forward` scores the whole target vocabulary at every position of `target_in`, so "
+            "that width is in the shape.",
         ),
     ),
 )
@@ -61,7 +84,7 @@ why_teacher_forcing = Choice(
             "They give the same logits, as long as the state is carried from step to step.",
         ),
         Option(
-            "Each input is the choice made on the step before.",
+            "Each step's input is the choice that the step before it made.",
             "In training the true tokens are all known beforehand. For a new word, a step's "
             "input does not exist until the step before it has run.",
             right=True,
@@ -77,17 +100,17 @@ when_to_stop = Choice(
     ),
     options=(
         Option(
-            "It runs on unless all rows choose EOS together.",
+            "It runs on, unless every row chooses EOS on the very same step.",
             "The test sees this step only, and forgets the rows that ended earlier. They write "
             "more tokens, often until `max_steps`.",
             right=True,
         ),
         Option(
-            "It stops when the quickest row ends, and cuts the others short.",
+            "It stops when the quickest row ends, cutting the rest short.",
             "That is what `.any()` would do.",
         ),
         Option(
-            "It stops when the slowest row ends, just as it should.",
+            "It stops when the slowest row ends, exactly as it should.",
             "Only if every other row happens to choose EOS again on that step. What follows EOS "
             "is padding, which is never scored, so nothing has taught the model to.",
         ),

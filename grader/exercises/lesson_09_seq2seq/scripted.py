@@ -20,9 +20,16 @@ class ScriptedModel(nn.Module):
     and writes one of the top two ids: the highest if it takes this to be its first step.
     """
 
-    def __init__(self, scripts: list[list[int]], classes: int, sos_id: int, eos_id: int) -> None:
+    def __init__(
+        self,
+        scripts: list[list[int]],
+        lengths: tuple[int, ...],
+        classes: int,
+        sos_id: int,
+        eos_id: int,
+    ) -> None:
         super().__init__()
-        self.scripts, self.classes = scripts, classes
+        self.scripts, self.lengths, self.classes = scripts, torch.tensor(lengths), classes
         self.width = 1 + max(map(len, scripts))
         rows = [[sos_id, *row] + [eos_id] * (self.width - len(row)) for row in scripts]
         self.table = torch.tensor(rows)
@@ -37,9 +44,11 @@ class ScriptedModel(nn.Module):
         return "\n".join([*rows, f"a row writes {astray} once fed a wrong token or state"])
 
     def start(self, source: Tensor, source_lengths: Tensor) -> State:
-        if source.dim() != 2 or len(source) != len(source_lengths):
+        if source.dim() != 2 or source_lengths.shape != source.shape[:1]:
             raise Unusable("`model.start` takes `source`, (B, S), and `source_lengths`, (B,).")
         script = source[:, 0]
+        if (source_lengths != self.lengths[script]).any():
+            raise Unusable("`model.start` was not given each row's own length.")
         return script, torch.zeros_like(script), torch.zeros_like(script, dtype=torch.bool)
 
     def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:

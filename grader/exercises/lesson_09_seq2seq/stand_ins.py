@@ -29,6 +29,7 @@ class StandInDecoder(nn.Module):
     def __init__(self, classes: int, layers: int, hidden: int) -> None:
         super().__init__()
         self.table = nn.Parameter(torch.rand(layers, classes, hidden) * 2 - 1)
+        self.bias = torch.zeros(classes)
 
     def extra_repr(self) -> str:
         return "vocabulary={1}, L={0}, H={2}".format(*self.table.shape)
@@ -45,4 +46,4 @@ class StandInDecoder(nn.Module):
         read = self.table[:, tokens].cumsum(2)  # (L, B, T, H)
         h, c = h[:, :, None] + read, c[:, :, None] - read / 2
         logits = (h.sin() + c.cos()).transpose(0, 1) @ self.table.mT  # (B, L, T, V)
-        return logits.mean(1), (h[:, :, -1], c[:, :, -1])
+        return logits.mean(1) + self.bias, (h[:, :, -1], c[:, :, -1])

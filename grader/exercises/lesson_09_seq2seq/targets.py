@@ -29,6 +29,7 @@ frame_targets = Exercise(
     case=rows_and_special_ids,
     reference=frame_one_by_one,
     axes={"result": "B T"},
+    extremes=True,
     mistakes=(
         Mistake(
             "eos-after-padding",
@@ -103,7 +104,7 @@ frame_targets = Exercise(
         ),
         Mistake(
             "order-not-restored",
-            "you sorted the rows by length.",
+            "your rows come out sorted by length.",
             "Row `b` of the target must stay beside row `b` of the source. Padding needs no order.",
             (
                 lambda rows, *ids: frame_one_by_one(sorted(rows, key=len, reverse=True), *ids),
