@@ -299,3 +299,69 @@ wrong("beam_search", "special-ids-fixed")(
 wrong("beam_search", "axis-missing")(
     search_with(ended=lambda history, eos: (history == eos).any(2))
 )
+
+
+def filled(filler):
+    return lambda x, n: x.masked_fill(~real(x, n), filler).softmax(-1)
+
+
+def lowered(filler):
+    return lambda x, n: (x + filler * ~real(x, n)).softmax(-1)
+
+
+def cleared(weigh):
+    return lambda x, n: weigh(x, n) * real(x, n)
+
+
+def zero_means_padding(x, n):
+    return x.masked_fill(x * real(x, n) == 0, -1e9).softmax(-1)
+
+
+for weigh in (filled(-20), filled(-100), lowered(-100)):
+    wrong("attention_weights", "filler-too-high")(weigh)
+    wrong("AttentionDecoder", "filler-too-high")(usual_decoder(weigh))
+for weigh in (filled(-20), filled(-100)):
+    wrong("weights_or_zeros", "filler-too-high")(cleared(weigh))
+wrong("attention_weights", None)(zero_means_padding)
+wrong("weights_or_zeros", None)(cleared(zero_means_padding))
+wrong("AttentionDecoder", None)(usual_decoder(zero_means_padding))
+for weigh in (filled(-1e4), lowered(-1e4), lambda x, n: renormalised(x.exp() * real(x, n), 1e-8)):
+    right("attention_weights")(weigh)
+    right("weights_or_zeros")(cleared(weigh))
+    right("AttentionDecoder")(usual_decoder(weigh))
+
+
+@wrong("score_candidates", "loops-over-batch")
+def scores_in_lists(scores, logits, done, pad_id):
+    totals = (scores[..., None] + logits.log_softmax(-1)).tolist()
+    for word, (kept, flags) in enumerate(zip(scores.tolist(), done.tolist(), strict=True)):
+        for slot, has_ended in enumerate(flags):
+            if has_ended:
+                totals[word][slot] = [-INF] * logits.size(2)
+                totals[word][slot][pad_id] = kept[slot]
+    return torch.tensor(totals)
+
+
+@wrong("best_candidates", "loops-over-batch")
+def ranks_in_lists(candidates):
+    _, W, V = candidates.shape
+    scores, places = [], []
+    for row in candidates.flatten(1).tolist():
+        places.append(sorted(range(W * V), key=row.__getitem__, reverse=True)[:W])
+        scores.append([row[place] for place in places[-1]])
+    return torch.tensor(scores), torch.tensor(places) // V, torch.tensor(places) % V
+
+
+@wrong("follow_parents", "loops-over-batch")
+def rows_in_a_list(state, parents):
+    rows = [b * len(slots) + slot for b, slots in enumerate(parents.tolist()) for slot in slots]
+    return tuple(part[rows] for part in state)
+
+
+@wrong("follow_parents", "tensor-used-as-number")
+def slices_at_the_rows(state, parents):
+    rows = parents.flatten()
+    return tuple(part[:rows] for part in state)
+
+
+wrong("score_candidates", None)(lambda s, *rest: by_assignment(s.clamp(min=-100), *rest))

@@ -38,6 +38,11 @@ NO_OFFSET = (
 )
 
 
+def vocabulary_size(layout: Layout) -> int:
+    """A beam's step has no time axis, so the long layout makes the vocabulary large."""
+    return layout.width if layout.width > 100 else layout.classes
+
+
 # score_candidates
 
 
@@ -47,7 +52,7 @@ def candidates_case(layout: Layout) -> Inputs:
     done[0, 0], done[-1, -1] = True, False
     scores = -torch.randint(1, 9, shape) - (0.0 if layout.readable else torch.rand(shape))
     # At least 1, so that no row of logits is its own log_softmax.
-    logits = torch.randint(1, 5, (*shape, layout.classes)).float()
+    logits = torch.randint(1, 5, (*shape, vocabulary_size(layout))).float()
     logits[..., 0] = logits[..., 1] + 1
     return {"scores": scores, "logits": logits, "done": done, "pad_id": layout.pad_id}
 
@@ -55,6 +60,13 @@ def candidates_case(layout: Layout) -> Inputs:
 def first_step() -> Inputs:
     scores, done = torch.tensor([[0, -torch.inf]] * 3), torch.zeros(3, 2, dtype=torch.bool)
     return {"scores": scores, "logits": torch.randn(3, 2, 4), "done": done, "pad_id": 1}
+
+
+def scores_far_apart() -> Inputs:
+    """Finished and unfinished hypotheses that are certain, very unlikely and impossible."""
+    scores = torch.tensor([[0, -300, -torch.inf]] * 2)
+    done = torch.tensor([[True] * 3, [False] * 3])
+    return {"scores": scores, "logits": torch.randn(2, 3, 4), "done": done, "pad_id": 2}
 
 
 @dataclass(frozen=True)
@@ -97,12 +109,13 @@ def very_low_is_impossible(answer: Answer, **inputs: Any) -> Any:
 score_candidates = Exercise(
     "score_candidates",
     case=candidates_case,
-    extra_cases=(first_step,),
+    extra_cases=(first_step, scores_far_apart),
     reference=score_one_by_one,
     probe=very_low_is_impossible,
     axes={"scores": "B W", "logits": "B W V", "done": "B W", "result": "B W V"},
     no_loop=True,
     gradients=False,
+    extremes=True,
     mistakes=(
         Mistake(
             *EXTENDS_FINISHED,
@@ -138,8 +151,8 @@ score_candidates = Exercise(
         Mistake(
             "finished-score-doubled",
             "a hypothesis that has ended gets its score twice.",
-            "You put the score at PAD, and then added the scores to everything. What should PAD "
-            "add?",
+            "This happens when the score is put at PAD, and the scores are then added to "
+            "everything. What should PAD add?",
             Scoring(ended=lambda score, cost, is_pad: 2 * score if is_pad else -math.inf),
         ),
         Mistake(
@@ -192,7 +205,7 @@ score_candidates = Exercise(
 
 
 def ranking_case(layout: Layout) -> Inputs:
-    candidates = layout.values(layout.batch, layout.hidden, layout.classes)
+    candidates = layout.values(layout.batch, layout.hidden, vocabulary_size(layout))
     return {"candidates": candidates - candidates.max() - 1}
 
 
@@ -263,6 +276,7 @@ best_candidates = Exercise(
     axes={"candidates": "B W V", **{f"result[{place}]": "B W" for place in range(3)}},
     no_loop=True,
     gradients=False,
+    extremes=True,
     mistakes=(
         Mistake(
             "best-of-each-hypothesis",
@@ -287,7 +301,7 @@ best_candidates = Exercise(
         ),
         Mistake(
             "split-by-width",
-            "you split the positions by W, not by V.",
+            "your parents or your tokens come from splitting the positions by W, not by V.",
             "In the flat row, how many candidates does each parent have?",
             (
                 split_by(lambda at, width, classes: (at // width, at % width)),
@@ -341,7 +355,7 @@ best_candidates = Exercise(
 
 
 def state_case(layout: Layout) -> Inputs:
-    width = layout.hidden
+    width = layout.width if layout.width > 100 else layout.hidden
     rows = layout.batch * width
     parents = torch.randint(width, (layout.batch, width))
     # Slots that rotate, so that neither staying put nor the inverse move gives the same rows.
@@ -395,6 +409,7 @@ follow_parents = Exercise(
     axes={"parents": "B W"},
     no_loop=True,
     gradients=False,
+    extremes=True,
     mistakes=(
         Mistake(
             "beam-state-not-reordered",
@@ -450,10 +465,11 @@ follow_parents = Exercise(
         ),
         Mistake(
             "state-is-a-tuple",
-            "you used a tensor of rows where Python needs a single number.",
-            "A tuple such as `state` cannot be indexed by a tensor, and a slice cannot end at "
-            "one. Each tensor inside the tuple can be indexed by all the rows at once.",
+            "you used a tensor as an index into a tuple or a list.",
+            "A tuple such as `state` takes one whole number. Each tensor inside it can be indexed "
+            "by all the rows at once.",
             error=r"only integer tensors of a single element can be converted to an index",
+            site=r"^<(tuple|list|ragged list)>\[[^]:]*\]$",
         ),
     ),
     hints=(

@@ -1,6 +1,7 @@
 """Lesson 09's decoder, with attention over the encoder's outputs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +14,12 @@ from grader.checking.layouts import LAYOUTS, Layout
 from grader.checking.weights import set_weights
 from grader.exercises.lesson_09_seq2seq.modules import State, constructor_arguments
 from grader.exercises.lesson_10_attention.weights import (
+    FILLER_TOO_HIGH,
     MASKING_MISTAKES,
     SCALED,
     Weigh,
     is_padding,
+    try_low_scores,
     weights_one_by_one,
 )
 
@@ -99,6 +102,7 @@ def decoder_case(layout: Layout) -> Inputs:
 
 def single_step() -> Inputs:
     inputs = decoder_case(LAYOUTS[1])
+    inputs["memory"][1, 1] = 0.0  # a real key that scores exactly 0
     return {**inputs, "tokens": inputs["tokens"][:, :1]}
 
 
@@ -107,7 +111,31 @@ def build_and_run(answer: Answer, sizes: Sizes, **inputs: Any) -> Any:
     for name in ("embedding", "lstm", "combine", "output"):
         if not isinstance(getattr(decoder, name, None), nn.Module):
             raise Unusable(f"Your decoder has no layer `self.{name}`. Keep the given `__init__`.")
-    return decoder(*inputs.values())
+    decoded = decoder(*inputs.values())
+    if (
+        inputs["lengths"].tolist() == [1]
+        and isinstance(decoded, tuple | list)
+        and len(decoded) == 3
+    ):
+        try_a_low_memory(decoder, sizes, **inputs)
+    return decoded
+
+
+@torch.no_grad()
+def try_a_low_memory(
+    decoder: nn.Module, sizes: Sizes, tokens: Tensor, state: State, memory: Tensor, lengths: Tensor
+) -> None:
+    """Keys that lie along the first step's query can be given any scores."""
+    right: Any = set_weights(SlowAttentionDecoder(*sizes.values()), seed=0)
+    query = right.lstm(right.embedding(tokens[:, :1]), state)[0]
+
+    def weigh(scores: Tensor, lengths: Tensor) -> Tensor:
+        return decoder(tokens[:, :1], state, scores.mT * query / query.square().sum(), lengths)[2]
+
+    scores = query @ memory.mT
+    # An answer that cannot take a single step is told so on the case that has one.
+    with suppress(RuntimeError, IndexError):
+        try_low_scores(weigh, weigh(scores, lengths), scores, lengths)
 
 
 def in_a_decoder(mistake: Mistake) -> Mistake:
@@ -124,8 +152,10 @@ attention_decoder = Exercise(
     probe=build_and_run,
     axes={"tokens": "B Q", "memory": "B K H", "result[0]": "B Q V", "result[2]": "B Q K"},
     no_loop=True,
+    extremes=True,
     mistakes=(
         *map(in_a_decoder, MASKING_MISTAKES),
+        FILLER_TOO_HIGH,
         Mistake(*SCALED, Flawed(keys=lambda memory: memory.mT / memory.size(2) ** 0.5)),
         Mistake(
             "state-not-passed",
@@ -142,9 +172,9 @@ attention_decoder = Exercise(
         ),
         Mistake(
             "view-instead-of-permute",
-            "you reshaped the memory where it needs transposing.",
-            "`view` and `reshape` keep the numbers in their order, so each key is cut up among "
-            "several columns. Which method swaps two axes?",
+            "your scores use the memory's numbers regrouped, not transposed.",
+            "This happens with `view` and `reshape`, which keep the numbers in their order, so "
+            "each key is cut up among several columns. Which method swaps two axes?",
             Flawed(keys=lambda memory: memory.reshape(memory.mT.shape)),
         ),
         Mistake(
@@ -191,15 +221,15 @@ attention_decoder = Exercise(
         ),
         Mistake(
             "masked-by-query-count",
-            "the positions in your mask count the decoder's steps, not the source's letters.",
+            "your mask has Q positions, where the scores have K.",
             "There are Q queries and K keys, and the lengths count keys. Which tensor has K?",
             Flawed(weigh=lambda x, n: x.masked_fill(is_padding(x.mT, n), -torch.inf).softmax(2)),
         ),
         Mistake(
             "state-does-not-fit",
-            "the LSTM's input and its state disagree about the batch.",
+            "the state that reached the LSTM does not have the shape that its input calls for.",
             "This LSTM is `batch_first`, so it takes `(B, Q, E)` with no transpose, and the state "
-            "goes in as it is given, `(L, B, H)`. Which of the two did you rearrange?",
+            "goes in as it is given, `(L, B, H)`. Did you rearrange either?",
             error=r"Expected hidden\[0\] size",
         ),
         Mistake(
@@ -211,7 +241,7 @@ attention_decoder = Exercise(
         ),
         Mistake(
             "linear-input-size",
-            "a linear layer got the wrong number of features.",
+            "a linear layer, or another matrix product, got the wrong number of features.",
             "`combine` takes 2H features, a query and its context joined on the last axis. "
             "`output` takes the H that come out of it.",
             error=r"mat1 and mat2 shapes cannot be multiplied",

@@ -207,6 +207,7 @@ beam_search = Exercise(
     axes={"source": "B S", "result[0]": "B W steps", "result[1]": "B W"},
     no_loop=True,
     gradients=False,
+    extremes=True,
     mistakes=(
         Mistake(
             "beam-state-not-reordered",
@@ -286,7 +287,8 @@ beam_search = Exercise(
         Mistake(
             "repeat-not-interleaved",
             "the copies of a word's state are not in that word's rows.",
-            "`repeat` gives dog, ox, dog, ox. The scores assume dog, dog, ox, ox.",
+            "This happens with `repeat`, which gives dog, ox, dog, ox. The scores assume dog, "
+            "dog, ox, ox.",
             Flawed(spread=lambda part, width: torch.cat([part] * width)),
         ),
         Mistake(
@@ -298,8 +300,9 @@ beam_search = Exercise(
         ),
         Mistake(
             "history-is-a-tuple",
-            "you joined a tuple to a tensor.",
-            "`follow_parents` returns a tuple, even for a single part. Take `history` out of it.",
+            "one of the pieces that you join is a tuple or a list, not a tensor.",
+            "Is it `history`? `follow_parents` returns a tuple, even for a single part, so that "
+            "part has to be taken out of it.",
             error=r"expected Tensor as element 0 in argument 0, but got (tuple|list)",
         ),
         Mistake(*steps.RAW_LOGITS, Flawed(score=steps.score_raw_logits)),
@@ -325,9 +328,9 @@ beam_search = Exercise(
         ),
         Mistake(
             "rows-do-not-fit-model",
-            "the model was not given one row for each hypothesis.",
-            "It knows nothing of beams. It takes tokens `(B * W,)`, and a state whose parts each "
-            "have B × W rows.",
+            "the tokens or the state that you gave `model.step` have the wrong shape.",
+            "The model knows nothing of beams. It takes tokens `(B * W,)`, and a state whose "
+            "parts each have B × W rows.",
             error=r"`model.step` (takes tokens with one axis|got \d+ tokens)",
         ),
     ),

@@ -16,11 +16,15 @@ Weigh = Callable[[Tensor, Tensor], Tensor]
 AXES = {"scores": "B Q K", "result": "B Q K"}
 # Minus infinity, and the finite stand-in for it that most people type.
 VERY_LOW = (-torch.inf, -1e9)
+# A real score far below a filler of -100, and far above one of -1000.
+LOW_SCORE = -300.0
+FILLER_SHOWS = f"With the real scores near {LOW_SCORE:g}, the padding takes weight from them."
 
 
 def scores_and_lengths(layout: Layout) -> Inputs:
     shape = (layout.batch, layout.hidden, layout.width)
     scores = torch.randint(-2, 3, shape).float() if layout.readable else layout.values(*shape)
+    scores[0, 0, 0] = 0.0  # a real key may score exactly 0
     return {"scores": scores, "lengths": layout.length_tensor()}
 
 
@@ -42,11 +46,44 @@ def softmax_after(where: Weigh, *fillers: float, dim: int = 2) -> tuple[Weigh, .
     return tuple(map(answer_with, fillers))
 
 
+def try_low_scores(weigh: Weigh, weights: Any, scores: Tensor, lengths: Tensor) -> None:
+    """On the case with one real key, and if its `weights` are right, looks for too high a filler.
+
+    It asks only whether the padding takes weight. A softmax written with `exp` underflows on such
+    scores, with padding or without, which is no fault of its masking.
+    """
+    if lengths.tolist() != [1] or not isinstance(weights, Tensor) or weights.shape != scores.shape:
+        return
+    padding, low = is_padding(scores, lengths), scores.detach() + LOW_SCORE
+    if not torch.allclose(weights.float(), (~padding).float(), atol=1e-4):
+        return
+    on_padding = weigh(torch.where(padding, scores.detach(), low), lengths) * padding
+    # An answer that clears the padding's weights afterwards is left with less than the whole.
+    padded = weigh(low.clone(), lengths).sum(2)
+    unpadded = weigh(low, torch.full_like(lengths, scores.size(2))).sum(2)
+    if (on_padding > 0.01).any() or (unpadded - padded > 0.5).any():
+        raise Unusable(FILLER_SHOWS)
+
+
+def call_and_try_low_scores(answer: Answer, scores: Tensor, lengths: Tensor) -> Any:
+    weights = answer(scores, lengths)
+    try_low_scores(answer, weights, scores, lengths)
+    return weights
+
+
+FILLER_TOO_HIGH = Mistake(
+    "filler-too-high",
+    "when the real scores are very low, the padding takes weight from them.",
+    "Softmax sees only the differences between scores, so a filler such as -20 or -100 hides a key "
+    "only while the real scores are far above it. Which filler is below them all?",
+    error=f"^{FILLER_SHOWS}",
+)
 IGNORES_PADDING = Mistake(
     "attention-ignores-padding",
     "the padding gets a share of the attention.",
-    "Either nothing masks the scores, or the result of `masked_fill` was dropped: that method "
-    "returns a new tensor and leaves the old one as it was. Which tensor reaches your softmax?",
+    "This happens when nothing masks the scores, or when the result of `masked_fill` is dropped: "
+    "that method returns a new tensor and leaves the old one as it was. Which tensor reaches your "
+    "softmax?",
     lambda scores, lengths: scores.softmax(2),
 )
 MASKED_TO_ZERO = Mistake(
@@ -58,9 +95,9 @@ MASKED_TO_ZERO = Mistake(
 )
 MASKED_AFTER_SOFTMAX = Mistake(
     "masked-after-softmax",
-    "you masked the weights after the softmax, and not the scores before it.",
-    "By then the padding has taken its share, so the real weights add up to less than 1. "
-    "At which point can you stop it from getting any?",
+    "the padding takes its share of the softmax before you mask the weights.",
+    "So the real weights add up to less than 1. At which point can you stop the padding from "
+    "getting any?",
     (
         lambda x, lengths: x.softmax(2) * ~is_padding(x, lengths),
         lambda x, lengths: (x * ~is_padding(x, lengths)).softmax(2) * ~is_padding(x, lengths),
@@ -109,10 +146,13 @@ attention_weights = Exercise(
     "attention_weights",
     case=scores_and_lengths,
     reference=weights_one_by_one,
+    probe=call_and_try_low_scores,
     axes=AXES,
     no_loop=True,
+    extremes=True,
     mistakes=(
         *MASKING_MISTAKES,
+        FILLER_TOO_HIGH,
         Mistake(*SCALED, lambda x, lengths: weights_one_by_one(x / x.size(2) ** 0.5, lengths)),
         Mistake(
             "padding-found-by-value",
@@ -139,9 +179,9 @@ attention_weights = Exercise(
         ),
         Mistake(
             "float-zero-one-mask",
-            "you added a mask of ones and zeros to the scores.",
-            "That moves a score by 1, and the padding still gets weight. How low must its score "
-            "be to get none?",
+            "your mask moves the padding's scores by only 1, compared with the real ones.",
+            "This happens when a mask of ones and zeros is added to the scores. The padding still "
+            "gets weight. How low must its score be to get none?",
             (
                 lambda x, lengths: (x + ~is_padding(x, lengths)).softmax(2),
                 lambda x, lengths: (x + is_padding(x, lengths)).softmax(2),
@@ -149,15 +189,17 @@ attention_weights = Exercise(
         ),
         Mistake(
             "infinity-times-zero",
-            "you multiplied a mask by infinity.",
-            "`0 * inf` is NaN, not 0, so the real keys are spoilt too. Which method replaces "
-            "values without any arithmetic?",
+            "every one of your weights is NaN.",
+            "One NaN among a query's scores spoils its whole softmax, and so does hiding every "
+            "key. Did you multiply a mask by infinity? `0 * inf` is NaN, not 0. Which method "
+            "replaces values without any arithmetic?",
             lambda x, lengths: (x + is_padding(x, lengths) * -torch.inf).softmax(2),
         ),
         Mistake(
             "padding-filled-with-infinity",
-            "you gave the padding the highest score, not the lowest.",
-            "The higher a score, the larger its weight. Check the sign of your filler.",
+            "in a row with padding, the weights are NaN or go to the padding alone.",
+            "This happens when the padding gets the highest score, not the lowest. What is your "
+            "filler, and what is its sign?",
             softmax_after(is_padding, torch.inf, 1e9),
         ),
         Mistake(
@@ -196,7 +238,7 @@ def with_lengths(*lengths: int) -> Callable[[], Inputs]:
 
 
 def call_and_look_for_nan_gradient(answer: Answer, scores: Tensor, lengths: Tensor) -> Any:
-    weights = answer(scores, lengths)
+    weights = call_and_try_low_scores(answer, scores, lengths)
     if isinstance(weights, Tensor) and weights.requires_grad and weights.isfinite().all():
         # Any other fault in the backward pass is the engine's to name.
         with suppress(RuntimeError):
@@ -226,6 +268,7 @@ weights_or_zeros = Exercise(
     probe=call_and_look_for_nan_gradient,
     axes=AXES,
     no_loop=True,
+    extremes=True,
     mistakes=(
         Mistake(
             "all-masked-row-nan",
@@ -250,7 +293,8 @@ weights_or_zeros = Exercise(
         Mistake(
             "whole-batch-zeroed",
             "one empty row turns every row's weights to zero.",
-            "An `if` decides for the whole batch. A mask can decide for each row.",
+            "Did you use an `if`? That decides for the whole batch. A mask can decide for each "
+            "row.",
             all_zero_if_any_is_empty,
         ),
         Mistake(
@@ -260,6 +304,7 @@ weights_or_zeros = Exercise(
             lambda x, lengths: weights_one_by_one(x, lengths)[lengths > 0],
         ),
         MASKED_AFTER_SOFTMAX,
+        FILLER_TOO_HIGH,
         *map(empty_rows_zeroed, (IGNORES_PADDING, MASKED_TO_ZERO, OFF_BY_ONE)),
     ),
     hints=(
