@@ -224,3 +224,35 @@ def rescales_a_weight_afterwards(encoder, vectors, lengths):
     outputs = encoder(vectors, src_key_padding_mask=padding(vectors, lengths))
     encoder.layers[0].linear2.bias.data.mul_(2)
     return mean(outputs, lengths)
+
+
+def with_filler(filler):
+    def whole(model, src, s, tgt, t):
+        hidden = padding(src, s) * filler
+        return model(src, tgt, None, future(tgt) * filler, None, hidden, None, hidden)
+
+    return {
+        "encode_and_pool": lambda enc, x, n: mean(enc(x, None, padding(x, n) * filler), n),
+        "attend_with_sdpa": lambda q, k, v, n: sdpa(q, k, v, padding(k, n)[:, None] * filler),
+        "masked_transformer": whole,
+    }
+
+
+for filler in (-1e4, -1e9):
+    for exercise, answer in with_filler(filler).items():
+        right(exercise)(answer)
+for filler in (-20.0, -100.0):
+    for exercise, answer in with_filler(filler).items():
+        wrong(exercise, "filler-too-high")(answer)
+
+
+@wrong("attend_with_sdpa", None)
+def zero_means_padding(q, k, v, n):
+    scores = q @ k.mT / q.size(-1) ** 0.5 * ~padding(k, n)[:, None]
+    return scores.masked_fill(scores == 0, -math.inf).softmax(-1) @ v
+
+
+wrong("causal_mask", None)(lambda n: torch.ones(100, 100, dtype=torch.bool).triu(1)[:n, :n])
+wrong("masked_transformer", None)(
+    lambda model, src, s, tgt, t: model(src, tgt, tgt_mask=future(tgt), memory_is_causal=True)
+)

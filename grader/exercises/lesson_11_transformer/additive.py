@@ -12,7 +12,8 @@ AS_GOOD_AS_INFINITE = 1000
 
 
 def two_values(attention_mask: Tensor, real: float = 0.0, padding: float = -torch.inf) -> Tensor:
-    return torch.tensor([[real if flag else padding for flag in row] for row in attention_mask])
+    rows = attention_mask.tolist()
+    return torch.tensor([[real if flag else padding for flag in row] for row in rows])
 
 
 def large_as_infinite(answer: Answer, attention_mask: Tensor) -> Any:
@@ -28,6 +29,7 @@ additive_mask = Exercise(
     reference=two_values,
     probe=large_as_infinite,
     axes={"attention_mask": "B S", "result": "B S"},
+    extremes=True,
     mistakes=(
         Mistake(
             "float-zero-one-mask",
@@ -48,9 +50,10 @@ additive_mask = Exercise(
         ),
         Mistake(
             "zero-times-infinity",
-            "you multiplied 0 by infinity, which gives NaN.",
-            "One NaN among the scores spoils that query's whole softmax. Can you choose between "
-            "two values, or fill one in, without multiplying?",
+            "your mask holds NaN.",
+            "One NaN among the scores spoils that query's whole softmax. It is what 0 times "
+            "infinity gives. Can you choose between two values, or fill one in, without "
+            "multiplying?",
             (
                 lambda mask: two_values(mask, torch.nan, -torch.inf),
                 lambda mask: two_values(mask, -torch.inf, torch.nan),
@@ -58,9 +61,9 @@ additive_mask = Exercise(
         ),
         Mistake(
             "masked-fill-discarded",
-            "your mask is zero everywhere, so it hides nothing.",
-            "Either the result of `masked_fill` was not kept, since it returns a copy, or the "
-            "filler is tiny: `-1e-9` is almost 0, unlike `-1e9`.",
+            "your mask is zero, or almost zero, everywhere, so it hides nothing.",
+            "This happens when the result of `masked_fill` is not kept, since it returns a copy, "
+            "or when the filler is tiny: `-1e-9` is almost 0, unlike `-1e9`.",
             lambda mask: two_values(mask, 0.0, 0.0),
         ),
         Mistake(
@@ -84,7 +87,7 @@ additive_mask = Exercise(
         ),
         Mistake(
             "mask-left-integer",
-            "your mask is still an integer tensor.",
+            "your mask, or a tensor that you fill on the way to it, holds integers.",
             "Only floats can hold infinity, and attention refuses an integer mask. `zeros_like` "
             "and `masked_fill` keep the dtype that they are given.",
             (

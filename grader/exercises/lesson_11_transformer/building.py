@@ -118,7 +118,7 @@ small_transformer = Exercise(
         Mistake(
             "dropout-is-none",
             "you gave None where a number is needed.",
-            "`dropout` is the share of values to zero. Which share turns it off?",
+            "Was it for `dropout`? That is the share of values to zero. Which share turns it off?",
             error=r"not supported between instances of 'NoneType' and 'int'",
         ),
         Mistake(

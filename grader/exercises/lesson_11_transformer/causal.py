@@ -7,7 +7,8 @@ from grader.checking.exercise import Exercise, Mistake
 
 
 def later_keys(size: int) -> Tensor:
-    return torch.tensor([[key > query for key in range(size)] for query in range(size)])
+    keys = torch.arange(size)
+    return torch.stack([keys > query for query in range(size)])
 
 
 def ones(size: int) -> Tensor:
@@ -37,6 +38,7 @@ causal_mask = Exercise(
     case=lambda layout: {"size": layout.width},
     reference=later_keys,
     axes={"result": "queries keys"},
+    extremes=True,
     mistakes=(
         Mistake(*CAUSAL_MASK_INVERTED, lambda size: ~later_keys(size)),
         Mistake(*DIAGONAL_HIDDEN, lambda size: ones(size).triu()),
@@ -51,21 +53,22 @@ causal_mask = Exercise(
         Mistake(
             "triangle-on-wrong-side",
             "your Trues fill the lower triangle, and one diagonal more.",
-            "The offset is right. The later keys lie above the diagonal, to the right of it.",
+            "The later keys lie above the diagonal, to the right of it. Which triangle did you "
+            "keep?",
             lambda size: ones(size).tril(1),
         ),
         Mistake(
             "offset-wrong-sign",
             "your mask hides each token from itself, and the one before it too.",
-            "The triangle is on the right side. A negative offset moves its edge down into the "
-            "past. Which way should it move?",
+            "The triangle is on the right side, but its edge lies in the past, as it does with a "
+            "negative offset. Which way should it move?",
             lambda size: ones(size).triu(-1),
         ),
         Mistake(
             "nothing-hidden",
             "your mask is False everywhere.",
-            "`triu` only clears entries, and it returns a new tensor. Did it start from Trues, and "
-            "did you keep its result?",
+            "Did you use `triu`? It only clears entries, so it must start from Trues. If you "
+            "compared positions, is one side a row and the other a column?",
             lambda size: ~ones(size),
         ),
         Mistake(
@@ -82,7 +85,7 @@ causal_mask = Exercise(
         ),
         Mistake(
             "mask-has-one-axis",
-            "your mask has one axis, and needs two.",
+            "your mask, or the tensor that you make it from, has fewer than two axes.",
             "It has a row for each query and a column for each key. Give the size twice, or make "
             "one side of your comparison a column.",
             lambda size: ~ones(size)[0],

@@ -68,6 +68,20 @@ def small_vectors(*shape: int) -> Tensor:
     return torch.rand(shape) * 4 - 2
 
 
+@torch.no_grad()
+def loud_key(attention: Any, token: Tensor) -> Tensor:
+    """A vector to which `token` gives a score of about 300 in one head, and no more in any other.
+
+    In the padding, it outweighs an additive mask of -100, and not one of -1000.
+    """
+    heads = (attention.num_heads, attention.head_dim)
+    query = (attention.in_proj_weight @ token + attention.in_proj_bias).chunk(3)[0].view(heads)
+    to_keys = attention.in_proj_weight.chunk(3)[1].unflatten(0, heads)
+    slopes = torch.einsum("hd,hde->he", query, to_keys) / attention.head_dim**0.5
+    steepest = slopes[slopes.norm(dim=1).argmax()]
+    return 300 * steepest / steepest.square().sum()
+
+
 def padding_of(batch: Tensor, lengths: Tensor) -> Tensor:
     """Bool `(B, T)`, True past each row's length."""
     return ~mask_one_by_one(lengths, batch.size(1))
@@ -82,22 +96,30 @@ def real_slots_only(result: Any, real: Tensor) -> Any:
 
 PADDING_MASK_INVERTED = (
     "key-padding-mask-inverted",
-    "a padding mask is True on the real tokens.",
-    "In earlier lessons True meant real. These layers hide a key where the mask is True, so you "
-    "hid the word and left the padding in view. Which way should your comparison point?",
+    "a mask hides the real tokens from the attention.",
+    "In earlier lessons True meant real, but these layers hide a key where the mask is True. "
+    "Where is your padding mask True? Which way should its comparison point?",
 )
 MASK_OF_ZEROS_AND_ONES = (
     "float-zero-one-mask",
-    "a mask holds the numbers 0 and 1, not True and False.",
+    "a mask holds numbers that hide nothing, in place of True and False.",
     "A float mask is added to the scores, and adding 1 hides nothing. An integer mask is refused. "
     "Which dtype makes a mask hide?",
 )
+FILLER_TOO_HIGH = (
+    "filler-too-high",
+    "a key that should be hidden still gets weight when it scores far above the others.",
+    "Softmax sees only the differences between scores, and the padding may hold any numbers. So "
+    "a number such as -20 or -100 does not always hide a key. Which kind of mask always does?",
+)
+HIGH_FILLERS = (-20.0, -100.0)
 INTEGER_MASK_ERROR = r"only bool and floating types of|Expected attn_mask dtype to be bool"
 PADDING_MASK_MISSHAPEN = (
     "padding-mask-wrong-shape",
-    "a padding mask has the wrong shape, or went into the wrong argument.",
-    "It is batch by keys, with two axes, whatever the layout. It belongs in an argument whose "
-    "name ends in `key_padding_mask`: the others take queries by keys. Did you pass it by name?",
+    "a mask has the wrong shape for the argument that it went into.",
+    "A padding mask is batch by keys, with two axes, whatever the layout. It belongs in an "
+    "argument whose name ends in `key_padding_mask`: the others take queries by keys. Did you "
+    "pass it by name?",
 )
 EXTRA_AXIS_ERROR = r"expected `key_padding_mask` to be `None` or 2-D"
 WIDTH_IGNORED = (

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.layouts import ONE_TOKEN, Layout
 from grader.exercises.lesson_02_padding import (
     MASK_OFF_BY_ONE,
     mean_one_by_one,
@@ -26,6 +26,13 @@ def encoder_and_batch(layout: Layout) -> Inputs:
         "vectors": common.small_vectors(layout.batch, layout.width, common.WIDTH),
         "lengths": layout.length_tensor(),
     }
+
+
+def loud_padding() -> Inputs:
+    inputs = encoder_and_batch(ONE_TOKEN)
+    word = inputs["vectors"][0]
+    word[1] = common.loud_key(inputs["encoder"].layers[0].self_attn, word[0])
+    return inputs
 
 
 def pool_one_by_one(encoder: nn.Module, vectors: Tensor, lengths: Tensor) -> Tensor:
@@ -61,6 +68,10 @@ def inverted(encoder: nn.Module, vectors: Tensor, padding: Tensor) -> Tensor:
     return masked(encoder, vectors, ~padding)
 
 
+def adding(filler: float) -> Answer:
+    return pooled(lambda encoder, vectors, padding: masked(encoder, vectors, padding * filler))
+
+
 def one_too_many(encoder: nn.Module, vectors: Tensor, lengths: Tensor) -> Tensor:
     return masked(encoder, vectors, padding_of(vectors, lengths + 1))
 
@@ -69,13 +80,15 @@ encode_and_pool = Exercise(
     "encode_and_pool",
     case=encoder_and_batch,
     layouts=common.MODEL_LAYOUTS,
+    extra_cases=(loud_padding,),
     reference=pool_one_by_one,
     axes={"vectors": "B S E", "result": "B E"},
     no_loop=True,
+    extremes=True,
     mistakes=(
         Mistake(
             "attention-ignores-padding",
-            "the encoder was not told where the padding is.",
+            "the encoder's attention reads the padding.",
             "Every real letter has attended to it, and nothing done afterwards can undo that. "
             "Zeroing it is no cure, since a key of zeros still takes weight. Which argument "
             "hides a key?",
@@ -97,6 +110,7 @@ encode_and_pool = Exercise(
             ),
             error=common.INTEGER_MASK_ERROR,
         ),
+        Mistake(*common.FILLER_TOO_HIGH, tuple(map(adding, common.HIGH_FILLERS))),
         Mistake(
             *common.PADDING_MASK_MISSHAPEN,
             (
@@ -118,7 +132,7 @@ encode_and_pool = Exercise(
         Mistake(
             "pooled-the-padding",
             "the encoder's mask is right, but you added up the padded outputs, not the real ones.",
-            "Your mask is True on the padding, so multiplying by it keeps the padding. "
+            "The encoder's mask is True on the padding, so multiplying by it keeps the padding. "
             "Which mask does the sum need?",
             (
                 pooled(pool=sum_of_padding),

@@ -51,6 +51,7 @@ add_positions = Exercise(
     probe=at_real_slots,
     axes={"vectors": "B T E", "real": "B T", "table": "P E", "result": "B T E"},
     no_loop=True,
+    extremes=True,
     mistakes=(
         Mistake(
             "padding-side-mismatch",
@@ -121,9 +122,9 @@ add_positions = Exercise(
         ),
         Mistake(
             "float-positions",
-            "you indexed with floats.",
-            "A position is a row number, so it must be an integer. A bool mask can be summed as "
-            "it is.",
+            "you indexed with a tensor whose dtype cannot index.",
+            "A position is a row number, so it must be a `long`. Did yours become floats? A bool "
+            "mask can be summed as it is.",
             error=r"tensors used as indices must be",
         ),
         Mistake(

@@ -8,7 +8,7 @@ head_width = Blank(
         "In `nn.Transformer(d_model=512, nhead=8)`, each head compares queries and keys that are "
         "______ numbers wide."
     ),
-    accepted=("64",),
+    accepted=("64", "512 // 8", "sixty-four", "sixty four"),
     why="The heads share the width equally: 512 / 8. So `d_model` must divide by `nhead`.",
     wrong={
         "512": "That is the width of all the heads together.",
@@ -16,6 +16,9 @@ head_width = Blank(
         "4096": "The heads divide the width between them. They do not each get a copy.",
         "2048": "That is the width of the feed-forward block, which has no heads.",
     },
+    unit=r"(numbers?|features?|values?|dimensions?|dims?)( wide)?|wide",
+    method="Each query and each key is `d_model` numbers wide, and is cut into equal pieces, one "
+    "for each head. How wide is a piece?",
 )
 
 time_major_transformer = Choice(
@@ -26,15 +29,15 @@ time_major_transformer = Choice(
     ),
     options=(
         Option(
-            "It raises an error, because the first two axes are the wrong way round.",
+            "It raises an error, as the first two axes are the wrong way round.",
             "Only the last axis has a size that the model knows. The other two can be anything.",
         ),
         Option(
-            "It returns `(10, 16, 512)`, which you must transpose.",
+            "It returns `(10, 16, 512)`, which you must then transpose back.",
             "The output has the target's shape, whatever its axes are taken to mean.",
         ),
         Option(
-            "It returns `(16, 10, 512)`, and each sentence attends to its own 10 tokens.",
+            "It returns `(16, 10, 512)`, and each sentence attends only to itself.",
             "That needs `batch_first=True`. By default, attention runs along axis 0.",
         ),
         Option(
@@ -50,32 +53,40 @@ six_masks = Matching(
     question="Match each mask in the cell below to a job that it can do.",
     pairs=(
         Pair(
-            "src_mask", "Lets each letter see only its neighbours.", "letters by letters, (S, S)."
+            "src_mask",
+            "Lets each letter see only its neighbours.",
+            "it is `(S, S)`, letters by letters, so it says which letter may see which, alike for "
+            "every word.",
         ),
         Pair(
             "tgt_mask",
             "Stops a phoneme from seeing later phonemes.",
-            "phonemes by phonemes, (T, T).",
+            "it is `(T, T)`, phonemes by phonemes, so it says which phoneme may see which, alike "
+            "for every word.",
         ),
         Pair(
             "memory_mask",
             "Lets the first phoneme of every word see only the first two letters.",
-            "phonemes by letters, (T, S).",
+            "it is `(T, S)`, phonemes by letters, so it says which phoneme may see which letter, "
+            "alike for every word.",
         ),
         Pair(
             "src_key_padding_mask",
             "Stops the letters of a short word from seeing the empty slots after them.",
-            "(B, S), in the encoder.",
+            "it is `(B, S)`, so it differs from word to word, and it acts in the encoder, where "
+            "the queries are letters.",
         ),
         Pair(
             "tgt_key_padding_mask",
             "Hides the empty slots of a short pronunciation.",
-            "(B, T), in the decoder's self-attention.",
+            "it is `(B, T)`, so it differs from word to word, and it acts in the decoder's "
+            "self-attention, where the keys are phonemes.",
         ),
         Pair(
             "memory_key_padding_mask",
             "Stops the phonemes from seeing the empty slots after a short word's letters.",
-            "(B, S), in cross-attention.",
+            "it is `(B, S)`, so it differs from word to word, and it acts in cross-attention, "
+            "where phonemes are the queries and letters the keys.",
         ),
     ),
 )

@@ -16,12 +16,25 @@ from grader.exercises.lesson_11_transformer import common
 def queries_keys_and_values(layout: Layout) -> Inputs:
     """Q is K where B is K too, so that a misshapen mask broadcasts there. Elsewhere all differ."""
     count = layout.width if layout.batch == layout.width else max(layout.batch, layout.width) + 1
+    count = min(count, 16)
     return {
         # Small scores, so that every key has a weight that can be missed.
         "queries": common.small_vectors(layout.batch, count, layout.hidden) / 4,
         "keys": common.small_vectors(layout.batch, layout.width, layout.hidden),
         "values": layout.steps(),
         "lengths": layout.length_tensor(),
+    }
+
+
+def low_and_zero_scores() -> Inputs:
+    """Row 0's one real key scores about -300, and row 1's two score exactly 0."""
+    keys = torch.zeros(2, 2, 2)
+    keys[0, 0] = -15.0
+    return {
+        "queries": torch.stack([torch.full((3, 2), 15.0), common.small_vectors(3, 2)]),
+        "keys": keys,
+        "values": common.small_vectors(2, 2, 2),
+        "lengths": torch.tensor([1, 2]),
     }
 
 
@@ -39,9 +52,11 @@ def with_mask(make: Callable[[Tensor], Tensor | None]) -> Answer:
 attend_with_sdpa = Exercise(
     "attend_with_sdpa",
     case=queries_keys_and_values,
+    extra_cases=(low_and_zero_scores,),
     reference=attend_one_by_one,
     axes={"queries": "B Q E", "keys": "B K E", "values": "B K E", "result": "B Q E"},
     no_loop=True,
+    extremes=True,
     mistakes=(
         Mistake(
             "sdpa-mask-inverted",
@@ -70,6 +85,7 @@ attend_with_sdpa = Exercise(
             ),
             error=common.INTEGER_MASK_ERROR,
         ),
+        Mistake(*common.FILLER_TOO_HIGH, with_mask(lambda real: ~real[:, None] * -100.0)),
         Mistake(
             "padding-mask-wrong-shape",
             "your mask does not line up with the scores, which are `(B, Q, K)`.",
@@ -111,8 +127,8 @@ attend_with_sdpa = Exercise(
         Mistake(
             "causal-for-padding",
             "you hid the later keys, not the padded ones.",
-            "`is_causal` treats every row alike, and knows nothing of the lengths. "
-            "Here each query may see all of its row's real keys.",
+            "This happens with `is_causal`, which treats every row alike and knows nothing of the "
+            "lengths. Here each query may see all of its row's real keys.",
             lambda q, k, v, n: sdpa(q, k, v, is_causal=True),
         ),
         Mistake(

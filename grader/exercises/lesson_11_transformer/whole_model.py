@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.layouts import ONE_TOKEN, Layout
 from grader.exercises.lesson_02_padding import MASK_OFF_BY_ONE
 from grader.exercises.lesson_11_transformer import causal, common
 from grader.exercises.lesson_11_transformer.causal import later_keys
@@ -16,7 +16,7 @@ from grader.exercises.lesson_11_transformer.common import padding_of
 
 def sources_and_targets(layout: Layout) -> Inputs:
     """T is S where B is S too, so that no misplaced mask raises there. Elsewhere T differs."""
-    width = layout.width if layout.batch == layout.width else layout.width + 1
+    width = layout.width if layout.batch == layout.width else min(layout.width + 1, 16)
     target_lengths = (layout.length_tensor().roll(1) + 1).clamp(max=width)
     return {
         "transformer": common.TinyTransformer(),
@@ -25,6 +25,14 @@ def sources_and_targets(layout: Layout) -> Inputs:
         "target": common.small_vectors(layout.batch, width, common.WIDTH),
         "target_lengths": target_lengths,
     }
+
+
+def loud_padding() -> Inputs:
+    inputs = {**sources_and_targets(ONE_TOKEN), "target_lengths": torch.tensor([1])}
+    model = inputs["transformer"]
+    for stack, row in ((model.encoder, inputs["source"][0]), (model.decoder, inputs["target"][0])):
+        row[1] = common.loud_key(stack.layers[0].self_attn, row[0])
+    return inputs
 
 
 def run_one_by_one(
@@ -91,6 +99,13 @@ def with_future(spoil: Callable[[Tensor], Tensor | None]) -> tuple[Answer, Answe
     )
 
 
+def adding(filler: float) -> tuple[Answer, ...]:
+    return (
+        changing(lambda m: source_padding(m.source * filler)),
+        changing(lambda m: {**source_padding(m.source * filler), "tgt_mask": m.future * filler}),
+    )
+
+
 def target_first(answer: Answer) -> Answer:
     def wrong(transformer: nn.Module, *batch: Tensor) -> Tensor:
         return answer(lambda source, target, **masks: transformer(target, source, **masks), *batch)
@@ -102,10 +117,12 @@ masked_transformer = Exercise(
     "masked_transformer",
     case=sources_and_targets,
     layouts=common.MODEL_LAYOUTS[:3],
+    extra_cases=(loud_padding,),
     reference=run_one_by_one,
     probe=at_real_targets,
     axes={"source": "B S E", "target": "B T E", "result": "B T E"},
     no_loop=True,
+    extremes=True,
     mistakes=(
         Mistake(
             "causal-mask-missing",
@@ -118,6 +135,7 @@ masked_transformer = Exercise(
                 changing(lambda m: NO_FUTURE_OR_MEMORY),
             ),
             error=r"Need attn_mask if specifying the is_causal hint",
+            site=r"^(?!.*(src|memory)_is_causal).*tgt_is_causal",
         ),
         Mistake(
             "attention-ignores-padding",
@@ -151,6 +169,10 @@ masked_transformer = Exercise(
             *common.MASK_OF_ZEROS_AND_ONES,
             (*with_future(Tensor.float), changing(lambda m: source_padding(m.source.float()))),
             error=common.INTEGER_MASK_ERROR,
+        ),
+        Mistake(
+            *common.FILLER_TOO_HIGH,
+            tuple(wrong for x in common.HIGH_FILLERS for wrong in adding(x)),
         ),
         Mistake(
             *common.PADDING_MASK_MISSHAPEN,
@@ -218,8 +240,9 @@ masked_transformer = Exercise(
         ),
         Mistake(
             "argument-misnamed",
-            "`nn.Transformer` has no argument of that name.",
-            "The table above has all six names. Each starts with `src`, `tgt` or `memory`.",
+            "you passed an argument by a name that the layer does not have.",
+            "The table above has all six names that `nn.Transformer` takes. Each starts with "
+            "`src`, `tgt` or `memory`.",
             error=common.UNKNOWN_KEYWORD_ERROR,
         ),
     ),
