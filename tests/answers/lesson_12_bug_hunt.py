@@ -328,3 +328,27 @@ for mistake, places in (
     ("positions-count-padding", lambda real, n: torch.arange(real.size(1)) * real),
 ):
     fails("repair_left_reader", mistake)(placing(places))
+
+
+# Fillers that are low enough, and those that are not
+
+for filler in (-1e4, -1e9):
+    passes("repair_weigher")(weighing(lambda s, r, x=filler: s.masked_fill(~r, x).softmax(1)))
+    passes("repair_attender")(padding_mask(lambda real, x=filler: ~real * x))
+passes("repair_weigher")(
+    weighing(lambda s, real: (w := s.softmax(1) * real) / (w.sum(1, keepdim=True) + 1e-8))
+)
+for filler in (-20.0, -100.0):
+    for weigh in (
+        lambda s, real, x=filler: s.masked_fill(~real, x).softmax(1),
+        lambda s, real, x=filler: s.masked_fill(~real, x).softmax(1) * real,
+        lambda s, real, x=filler: (s + x * ~real).softmax(1),
+    ):
+        fails("repair_weigher", "filler-too-high")(weighing(weigh))
+    fails("repair_attender", "filler-too-high")(padding_mask(lambda real, x=filler: ~real * x))
+    fails("repair_convolver", "filler-too-high")(
+        convolving(lambda x, r: x.tanh() * r, lambda x, r, low=filler: x.masked_fill(~r, low))
+    )
+fails("repair_weigher", "padding-found-by-value")(
+    weighing(lambda s, real: s.masked_fill(s * real == 0, -torch.inf).softmax(1))
+)

@@ -7,19 +7,22 @@ from torch import Tensor, nn
 
 from grader.checking.exercise import Mistake
 from grader.exercises.lesson_02_padding import MASK_OFF_BY_ONE, mask_one_by_one, step_at
+from grader.exercises.lesson_11_transformer.common import FILLER_TOO_HIGH, HIGH_FILLERS, loud_key
 from grader.exercises.lesson_12_bug_hunt.repairs import (
     INFINITY_TIMES_ZERO,
+    PAD,
     Layers,
     repair,
     variants,
 )
 
 FromMask = Callable[[Tensor], Tensor]
+POSITIONS = 32
 
 
 def attention_layers(hidden: int) -> dict[str, nn.Module]:
     return {
-        "positions": nn.Embedding(32, hidden),
+        "positions": nn.Embedding(POSITIONS, hidden),
         "attention": nn.MultiheadAttention(hidden, 2, batch_first=True),
     }
 
@@ -36,13 +39,22 @@ def attend_one_word(layers: Layers, word: Tensor) -> Tensor:
     return layers.head(attended(layers, word, torch.arange(len(word)))[-1])
 
 
+def loud_padding(layers: Layers, letter: Tensor) -> None:
+    token = layers.embedding(letter) + layers.positions.weight[0]
+    layers.embedding.weight[PAD] = loud_key(layers.attention, token)
+
+
+def adding(filler: float) -> FromMask:
+    return lambda real: ~real * filler
+
+
 def columns(real: Tensor) -> Tensor:
     return torch.arange(real.size(1))
 
 
 NO_MASK = (
     "attention-ignores-padding",
-    "the attention has no mask now.",
+    "nothing hides the padding from the attention now.",
     "Every query then gives weight to the padded keys. Which argument hides them?",
 )
 MASK_INVERTED = (
@@ -84,12 +96,14 @@ repair_attender = repair(
     "repair_attender",
     middle=attention_layers,
     alone=attend_one_word,
+    longest=POSITIONS,
+    odd_weights=(loud_padding,),
     mistakes=(
         Mistake(
             "float-zero-one-mask",
-            "the bug is still there: your mask is made of floats, 0 and 1.",
-            "A float mask is added to the scores, and a difference of 1 hides nothing. Which "
-            "dtype does the layer read as hide or show?",
+            "the bug is still there: your mask moves the padding's scores by only 1.",
+            "This happens with a float mask of 0 and 1, which is added to the scores, and a "
+            "difference of 1 hides nothing. Which dtype does the layer read as hide or show?",
             (attender(mask=lambda real: (~real).float()), attender(mask=Tensor.float)),
         ),
         Mistake(
@@ -100,7 +114,7 @@ repair_attender = repair(
         ),
         Mistake(
             "arithmetic-on-bool",
-            "you subtracted a bool tensor.",
+            "you used a bool tensor in a subtraction.",
             "`1 - mask` flips a mask of numbers. Which operator flips True and False?",
             error=r"Subtraction, the `-` operator, with (a bool|two bool)",
         ),
@@ -113,6 +127,7 @@ repair_attender = repair(
             ),
         ),
         Mistake(*NO_MASK, attender(mask=torch.zeros_like)),
+        Mistake(*FILLER_TOO_HIGH, tuple(attender(mask=adding(x)) for x in HIGH_FILLERS)),
         Mistake(
             "padding-mask-wrong-shape",
             "your padding mask is transposed, or is passed as `attn_mask`.",
@@ -174,6 +189,8 @@ repair_left_reader = repair(
     "repair_left_reader",
     middle=attention_layers,
     alone=attend_one_word,
+    longest=POSITIONS,
+    odd_weights=(loud_padding,),
     left=True,
     mistakes=(
         Mistake(
@@ -192,9 +209,9 @@ repair_left_reader = repair(
         ),
         Mistake(
             "position-outside-table",
-            "a position is outside the table.",
-            "If the real steps start at 0, the padding before them goes below 0. It is looked up "
-            "too, though it is hidden later. What can you give it?",
+            "you looked up a row that an embedding does not have.",
+            "Is it a position? If the real steps start at 0, the padding before them goes below "
+            "0. It is looked up too, though it is hidden later. What can you give it?",
             error=r"^IndexError: index out of range in self",
         ),
         Mistake(

@@ -1,18 +1,23 @@
 """The averager, the convolver and the weigher: three ways to pool."""
 
+import copy
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Mistake
+from grader.checking.exercise import Mistake, Unusable
 from grader.exercises.lesson_02_padding import MASK_OFF_BY_ONE, is_real, real_sum, step_at
+from grader.exercises.lesson_10_attention.weights import FILLER_SHOWS, FILLER_TOO_HIGH, LOW_SCORE
 from grader.exercises.lesson_12_bug_hunt.repairs import (
     INFINITY_TIMES_ZERO,
     MASK_INVERTED,
+    RECURRENT_STEPS,
     Layers,
     gru_layer,
     repair,
+    run_model,
     variants,
 )
 
@@ -39,6 +44,7 @@ def divides_logits(layers: Layers, ids: Tensor, lengths: Tensor) -> Tensor:
 repair_averager = repair(
     "repair_averager",
     middle=gru_layer,
+    longest=RECURRENT_STEPS,
     alone=lambda layers, word: layers.head(states(layers, word).mean(0)),
     mistakes=(
         Mistake(
@@ -139,6 +145,10 @@ def convolver(
     return layers.head(after(layers.second(between(x, real)), real).amax(2))
 
 
+def very_low_features(layers: Layers, letter: Tensor) -> None:
+    layers.second.bias -= 150
+
+
 repair_convolver = repair(
     "repair_convolver",
     middle=lambda hidden: {
@@ -147,6 +157,7 @@ repair_convolver = repair(
     alone=lambda layers, word: layers.head(
         layers.second(layers.first(layers.embedding(word).T).tanh()).amax(1)
     ),
+    odd_weights=(very_low_features,),
     mistakes=(
         Mistake(
             "second-window-reads-padding",
@@ -163,10 +174,16 @@ repair_convolver = repair(
         ),
         Mistake(
             "window-reads-infinity",
-            "you fill the padding with a huge negative value before a convolution.",
-            "That suits a maximum, but a window adds it into a real step. What does the window "
-            "find beyond the end of a word alone?",
-            (convolver(between=LOWEST), convolver(between=fill(-1e9))),
+            "a row with padding comes out huge, infinite or NaN.",
+            "This happens when the padding holds a huge negative value before a convolution. That "
+            "suits a maximum, but a window adds it into a real step. What does the window find "
+            "beyond the end of a word alone?",
+            (
+                convolver(between=LOWEST),
+                convolver(between=LOWEST, after=fill(-1e9)),
+                convolver(between=fill(-1e9)),
+                convolver(between=fill(-1e9), after=fill(-1e9)),
+            ),
         ),
         Mistake(
             *MASK_INVERTED[:2],
@@ -187,8 +204,15 @@ repair_convolver = repair(
             (convolver(after=ZERO), convolver(between=keep, after=ZERO)),
         ),
         Mistake(
+            "filler-too-high",
+            "the padding wins your maximum when the real values are very low.",
+            "A filler such as -20 or -100 loses only while some real value is above it. Which "
+            "filler never wins?",
+            (convolver(after=fill(-20.0)), convolver(after=fill(-100.0))),
+        ),
+        Mistake(
             "activation-changed",
-            "the `tanh` between the convolutions is gone.",
+            "the `tanh` between the convolutions is gone, or replaced.",
             "The audit passes that, but it is another model. A repair keeps the answer for a word "
             "alone.",
             (convolver(act=torch.clone), convolver(act=torch.relu)),
@@ -223,10 +247,49 @@ def weigh_one_word(layers: Layers, word: Tensor) -> Tensor:
     return layers.head((layers.score(outputs).softmax(0) * outputs).sum(0))
 
 
+def zero_scores(layers: Layers, letter: Tensor) -> None:
+    layers.score.weight.zero_()
+    layers.score.bias.zero_()
+
+
+def run_and_try_low_scores(answer: Any, layers: Layers, ids: Tensor, lengths: Tensor) -> Any:
+    """On a word of one letter, and if its logits are right, looks for too high a filler.
+
+    As in lesson 10, it asks only whether the padding takes weight, and forgives an underflow.
+    """
+    logits = run_model(answer, layers, ids, lengths)
+    if lengths.tolist() != [1] or not layers.score.weight.any():
+        return logits
+    with torch.no_grad():
+        letter, padding = states(layers, ids)[0, :2]
+        if not is_near(logits, layers.head(letter)):
+            return logits
+        low, ids = copy.deepcopy(layers), ids[:, :2]
+        low.score.bias += LOW_SCORE
+        alone, padded = (run_model(answer, low, row, lengths) for row in (ids[:, :1], ids))
+        # Now the letter alone scores low, and the padding scores 0.
+        slope = LOW_SCORE * (letter - padding) / (letter - padding).square().sum()
+        low.score.weight.copy_(slope)
+        low.score.bias.copy_(-slope @ padding)
+        reads_padding = is_near(run_model(answer, low, ids, lengths), layers.head(padding))
+    if reads_padding or (is_near(alone, logits) and not is_near(padded, logits)):
+        raise Unusable(FILLER_SHOWS)
+    return logits
+
+
+def is_near(logits: Any, others: Tensor) -> bool:
+    if not isinstance(logits, Tensor) or logits.numel() != others.numel():
+        return False
+    return torch.allclose(logits.flatten().float(), others.flatten().float(), atol=1e-4)
+
+
 repair_weigher = repair(
     "repair_weigher",
     middle=lambda hidden: {**gru_layer(hidden), "score": nn.Linear(hidden, 1)},
     alone=weigh_one_word,
+    longest=RECURRENT_STEPS,
+    odd_weights=(zero_scores,),
+    probe=run_and_try_low_scores,
     mistakes=(
         Mistake(
             "scores-masked-to-zero",
@@ -238,8 +301,8 @@ repair_weigher = repair(
         Mistake(
             "attention-ignores-padding",
             "nothing masks your scores.",
-            "Either there is no mask, or the result of `masked_fill` was dropped: it returns a new "
-            "tensor and leaves the old one as it was.",
+            "This happens when there is no mask, or when the result of `masked_fill` is dropped: "
+            "it returns a new tensor and leaves the old one as it was.",
             weigher(weigh=lambda scores, real: scores.softmax(1)),
         ),
         Mistake(
@@ -266,11 +329,22 @@ repair_weigher = repair(
         ),
         Mistake(
             "padding-filled-with-infinity",
-            "your filler takes all the weight.",
-            "A softmax favours the highest score. Check the sign of yours.",
+            "a row with padding gives NaN, or puts all its weight on the padding.",
+            "This happens when the filler is the highest score, not the lowest. What is yours, "
+            "and what is its sign?",
             (
                 weigher(weigh=lambda scores, real: fill(torch.inf)(scores, real).softmax(1)),
                 weigher(weigh=lambda scores, real: fill(1e9)(scores, real).softmax(1)),
+            ),
+        ),
+        FILLER_TOO_HIGH,
+        Mistake(
+            "padding-found-by-value",
+            "you take a score of 0 to mean padding.",
+            "A real step can score exactly 0 too. Which input says where each word ends?",
+            (
+                weigher(weigh=lambda x, real: LOWEST(x, x * real != 0).softmax(1)),
+                weigher(weigh=lambda x, real: fill(-1e9)(x, x * real != 0).softmax(1)),
             ),
         ),
         Mistake(

@@ -13,17 +13,20 @@ trial_signatures = Matching(
         Pair(
             "x.sum(1)",
             "Only other pad values change the answer.",
-            "zeros add nothing however many there are, but any other value does.",
+            "the sum takes in the padding. Zeros add nothing however many there are, but any "
+            "other value does.",
         ),
         Pair(
             "(x * real).sum(1) / T",
             "More padding changes the answer, and other pad values do not.",
-            "the mask hides what the padding holds, but T counts it.",
+            "the mask hides what the padding holds, but T counts its slots, so the divisor grows "
+            "with them.",
         ),
         Pair(
             "x[:, 0].cumsum(0)",
             "Reordering the rows changes the answer, and more padding does not.",
-            "it reads no padding, but keeps a running total down the batch.",
+            "column 0 is never padding, but the running total goes down the batch, so each row "
+            "takes in those above it.",
         ),
     ),
 )
@@ -36,7 +39,7 @@ what_a_culprit_is = Choice(
     ),
     options=(
         Option(
-            "The audit names the last layer whose output differs from the word alone.",
+            "The audit names the last layer whose output has changed.",
             "That would be `head`, which is handed wrong values and passes them on.",
         ),
         Option(
@@ -48,7 +51,7 @@ what_a_culprit_is = Choice(
             "It watches every submodule, and neither convolution takes a mask.",
         ),
         Option(
-            "The outputs of `first` are still right at every real step.",
+            "The outputs of `first` are still right at each of the real steps.",
             "Padding may hold anything. The leak is where it reaches a real position.",
             right=True,
         ),
@@ -60,20 +63,20 @@ audit_blind_spot = Choice(
     question="Each of these is a bug. Which one passes the audit?",
     options=(
         Option(
-            "A decoder masks its padding, and has no causal mask.",
+            "A decoder masks its padding, but it has no causal mask.",
             "It reads later tokens, which is cheating, but it does so alone and in a batch alike.",
             right=True,
         ),
         Option(
-            "A time-major LSTM is given a batch-first tensor.",
+            "A time-major LSTM is given a tensor that is batch-first.",
             "It then reads down the batch, so each row depends on the rows above it.",
         ),
         Option(
-            "An encoder masks its padding, and the pooling after it does not.",
+            "An encoder masks its padding, but its mean pooling does not.",
             "The encoder still has outputs at the padded steps, and the pooling takes them in.",
         ),
         Option(
-            "A padding mask is off by one, and shows one padded key.",
+            "A padding mask is off by one, and shows a padded key.",
             "A word alone has no such key, so its answer in a batch differs.",
         ),
     ),
@@ -95,6 +98,8 @@ audit_argument = Blank(
         "padding_side": "That one says where the padding goes, not what it holds.",
         "ignore_index": "That one belongs to the loss.",
     },
+    method="The blank is the name of a keyword argument. Run `help(grader.audit)`, and look for "
+    "the one that says what the padding holds.",
 )
 
 QUESTIONS = [trial_signatures, what_a_culprit_is, audit_blind_spot, audit_argument]

@@ -8,7 +8,13 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 
 from grader.checking.exercise import Mistake
 from grader.exercises.lesson_02_padding import is_real, step_at
-from grader.exercises.lesson_12_bug_hunt.repairs import Layers, gru_layer, repair, variants
+from grader.exercises.lesson_12_bug_hunt.repairs import (
+    RECURRENT_STEPS,
+    Layers,
+    gru_layer,
+    repair,
+    variants,
+)
 
 
 def pack(x: Tensor, lengths: Tensor) -> PackedSequence:
@@ -60,6 +66,7 @@ repair_two_way = repair(
     "repair_two_way",
     middle=lambda hidden: {"lstm": nn.LSTM(hidden, hidden, batch_first=True, bidirectional=True)},
     directions=2,
+    longest=RECURRENT_STEPS,
     alone=lambda layers, word: layers.head(joined(layers.lstm(layers.embedding(word))[1][0])),
     mistakes=(
         Mistake(
@@ -93,16 +100,16 @@ repair_two_way = repair(
         ),
         Mistake(
             "pad-output-time-major",
-            "you unpacked to `(T, B, 2H)`, and read it as batch-first.",
+            "you read outputs that are `(T, B, 2H)` as if they were batch-first.",
             "`pad_packed_sequence` does not remember the layout that you packed. What must it be "
             "told?",
             from_outputs(read=lambda x, n: both_ends(x.transpose(0, 1), n)),
         ),
         Mistake(
             "h-n-viewed-without-transpose",
-            "you reshaped `h_n` straight into rows, which joins different words.",
-            "`h_n` is `(2, B, H)`: all the forward states, then all the backward ones. Which two "
-            "belong side by side?",
+            "your summary joins the states of different words.",
+            "This happens when `h_n` is reshaped straight into rows. It is `(2, B, H)`: all the "
+            "forward states, then all the backward ones. Which two belong side by side?",
             from_states(read=lambda h_n, c_n: h_n.reshape(h_n.size(1), -1)),
         ),
         Mistake(
@@ -173,6 +180,7 @@ def as_they_are(h: Tensor, order: Tensor) -> Tensor:
 repair_sorter = repair(
     "repair_sorter",
     middle=gru_layer,
+    longest=RECURRENT_STEPS,
     alone=lambda layers, word: layers.head(layers.gru(layers.embedding(word))[1][0]),
     mistakes=(
         Mistake(
@@ -185,13 +193,13 @@ repair_sorter = repair(
         Mistake(
             "order-not-restored",
             "your rows come out sorted by length.",
-            "Row `b` of the result must belong to row `b` of `ids`. Either nothing undoes your "
-            "sort, or the rows were already back in place when you moved them.",
+            "Row `b` of the result must belong to row `b` of `ids`. Does anything undo your sort? "
+            "Or were the rows already back in place when you moved them?",
             sorter(restore=as_they_are),
         ),
         Mistake(
             "order-reversed",
-            "you reversed an order, where it needs undoing.",
+            "your rows come back in a wrong order, one that reversing gives and undoing does not.",
             "Reading `order` backwards, or sorting the lengths the other way, does not put the "
             "rows back. For `order = [2, 0, 1]`, in which place is row 0 now?",
             (
@@ -203,15 +211,16 @@ repair_sorter = repair(
         ),
         Mistake(
             "layer-axis-indexed",
-            "you look for the rows on the first axis of `h_n`.",
-            "`h_n` is `(1, B, H)`, even with `batch_first=True`. Which axis holds the words?",
+            "you look for the rows on an axis of size 1.",
+            "Is it the first axis of `h_n`? That is `(1, B, H)`, even with `batch_first=True`. "
+            "Which axis holds the words?",
             from_sorted_state(read=lambda h_n, n: h_n[longest_first(n).argsort()]),
         ),
         Mistake(
             "unsorted-twice",
-            "you undo a sort that was already undone.",
-            "With `enforce_sorted=False`, packing sorts the rows and the GRU puts `h_n` back in "
-            "order. What is left for you to do?",
+            "your rows are moved by the inverse of the sort, once too often.",
+            "This happens with `enforce_sorted=False`, where packing sorts the rows and the GRU "
+            "puts `h_n` back in order. What is left for you to do then?",
             sorter(sort_ids=False, sort_lengths=False),
         ),
         Mistake(

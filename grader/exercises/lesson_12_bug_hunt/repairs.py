@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from grader.checking.exercise import Exercise, Inputs, Mistake, Unusable
-from grader.checking.layouts import Layout
+from grader.checking.layouts import ONE_TOKEN, Layout
 from grader.checking.weights import set_weights
 
 Layers = Any  # an nn.ModuleDict, read by attribute as a model's own layers are
 PAD = 0
+# A recurrent layer pays for every step, so its long case is cut to this.
+RECURRENT_STEPS = 70
 LAYOUTS = (
     Layout((3, 2, 4), width=4, hidden=2, classes=5),
     Layout((1, 3), width=5, hidden=4, classes=3),
@@ -74,10 +77,19 @@ def repair(
     hints: tuple[str, ...],
     directions: int = 1,
     left: bool = False,
+    longest: int = 1000,
+    odd_weights: tuple[Callable[[Layers, Tensor], None], ...] = (),
+    probe: Callable[..., Any] = run_model,
 ) -> Exercise:
-    """`middle` makes the layers between the embedding and the head. `alone` runs one word."""
+    """`middle` makes the layers between the embedding and the head. `alone` runs one word.
+
+    No batch is wider than `longest`. Each of `odd_weights` adds a case of one letter, and is given
+    its layers to change, and that letter's id.
+    """
 
     def case(layout: Layout) -> Inputs:
+        lengths = tuple(min(length, longest) for length in layout.lengths)
+        layout = replace(layout, lengths=lengths, width=min(layout.width, longest))
         hidden = layout.hidden + layout.hidden % 2  # even, for two heads of attention
         layers = nn.ModuleDict(
             {
@@ -92,14 +104,22 @@ def repair(
             return {"layers": layers, "ids": ids.flip(1), "pad_id": PAD}
         return {"layers": layers, "ids": ids, "lengths": layout.length_tensor()}
 
+    @torch.no_grad()
+    def case_with(change: Callable[[Layers, Tensor], None]) -> Inputs:
+        inputs = case(ONE_TOKEN)
+        change(inputs["layers"], inputs["ids"].max())
+        return inputs
+
     return Exercise(
         exercise_id,
         case=case,
         reference=Forward(one_by_one, {"alone": alone}),
-        probe=run_model,
+        probe=probe,
         layouts=LAYOUTS,
+        extra_cases=tuple(partial(case_with, change) for change in odd_weights),
         axes={"ids": "B T", "result": "B V"},
         no_loop=True,
+        extremes=True,
         mistakes=mistakes,
         hints=hints,
     )
@@ -117,7 +137,8 @@ MASK_INVERTED = (
 )
 INFINITY_TIMES_ZERO = (
     "infinity-times-zero",
-    "you multiplied a mask by infinity.",
-    "`0 * inf` is NaN, not 0, so the real steps are spoilt too. Which method replaces values "
-    "without any arithmetic?",
+    "every number of your result is NaN.",
+    "One NaN among the scores spoils a whole softmax, and so does hiding every step. Did you "
+    "multiply a mask by infinity? `0 * inf` is NaN, not 0. Which method replaces values without "
+    "any arithmetic?",
 )
