@@ -24,7 +24,7 @@ def tokens_and_vocabulary(layout: Layout) -> Inputs:
     vocabulary = vocabulary_for(layout)
     first, second, *_ = known = real_tokens(vocabulary)
     tokens = [second, first, second, *random.choices(known, k=layout.batch - 1)]
-    if layout.width > 256:
+    if layout.is_long:
         tokens += known
     return {"tokens": tokens[: sum(layout.lengths)], "vocabulary": vocabulary}
 

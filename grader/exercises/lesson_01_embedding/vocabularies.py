@@ -12,7 +12,7 @@ WORDS = ("ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "lynx", "mole",
 
 def table_rows(layout: Layout) -> int:
     """V. A layout of long rows stands for a large vocabulary, with ids that a byte cannot hold."""
-    return layout.width if layout.width > 256 else layout.classes
+    return layout.width if layout.is_long else layout.classes
 
 
 def different_words(layout: Layout) -> list[str]:

@@ -24,7 +24,7 @@ LSTM_LAYOUTS = (
 
 
 def is_long(layout: Layout) -> bool:
-    return layout.width > 256
+    return layout.is_long
 
 
 def lstm_for(layout: Layout, *, batch_first: bool = True) -> nn.LSTM:

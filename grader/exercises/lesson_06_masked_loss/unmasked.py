@@ -14,7 +14,7 @@ from grader.exercises.lesson_06_masked_loss import common
 
 
 def one_token(layout: Layout) -> Inputs:
-    if layout.width > 100:  # one token has no steps, so the long case has many classes
+    if layout.is_long:  # one token has no steps, so the long case has many classes
         layout = replace(layout, classes=layout.width)
     logits = common.moderate_logits(layout)
     # By rank, so that in every seed some targets are the model's choice and some are not.

@@ -14,7 +14,7 @@ from grader.checking.layouts import Layout
 
 
 def logits_and_temperature(layout: Layout) -> Inputs:
-    classes = layout.width if layout.width > 100 else layout.classes  # no steps, so many classes
+    classes = layout.width if layout.is_long else layout.classes  # no steps, so many classes
     return {
         "logits": replace(layout, readable=False).values(layout.batch, classes),
         "temperature": (2.0, 0.5, 0.8, 1.0)[(layout.batch + 2) % 4],

@@ -26,7 +26,7 @@ from grader.exercises.lesson_09_seq2seq.modules import (
 
 def padded_source(layout: Layout) -> Inputs:
     # A packed LSTM pays for every step of every layer, so the wide batches are made smaller.
-    if layout.width > 100:  # it keeps its width, which packing skips
+    if layout.is_long:  # it keeps its width, which packing skips
         layout = replace(layout, lengths=tuple(min(length, 40) for length in layout.lengths))
     elif layout.width > 5:
         halved = tuple((length + 1) // 2 for length in layout.lengths)

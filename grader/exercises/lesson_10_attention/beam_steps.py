@@ -40,7 +40,7 @@ NO_OFFSET = (
 
 def vocabulary_size(layout: Layout) -> int:
     """A beam's step has no time axis, so the long layout makes the vocabulary large."""
-    return layout.width if layout.width > 100 else layout.classes
+    return layout.width if layout.is_long else layout.classes
 
 
 # score_candidates
@@ -355,7 +355,7 @@ best_candidates = Exercise(
 
 
 def state_case(layout: Layout) -> Inputs:
-    width = layout.width if layout.width > 100 else layout.hidden
+    width = layout.width if layout.is_long else layout.hidden
     rows = layout.batch * width
     parents = torch.randint(width, (layout.batch, width))
     # Slots that rotate, so that neither staying put nor the inverse move gives the same rows.
