@@ -25,6 +25,13 @@ def cells_of(folder, lesson):
     return {cell["id"]: cell for cell in read_notebook(notebook_in(folder, lesson))["cells"]}
 
 
+def run_cell(source, namespace):
+    """As a kernel does, which keeps the source."""
+    name = f"<cell {zlib.crc32(source.encode())}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+    exec(compile(source, name, "exec"), namespace)
+
+
 @cache
 def starter_namespace(lesson):
     """The names after running the starter: every answer in it is still a stub."""
@@ -35,7 +42,7 @@ def starter_namespace(lesson):
             if cell["cell_type"] == "code" and not is_test(cell):
                 allowed = [NotImplementedError] if "raises-exception" in tags(cell) else []
                 with contextlib.suppress(*allowed):
-                    exec(compile(cell["source"], cell["id"], "exec"), namespace)
+                    run_cell(cell["source"], namespace)
     return namespace
 
 
@@ -49,9 +56,7 @@ def answer_from(source, lesson, task):
     cells, namespace = cells_of(STARTERS, lesson), dict(starter_namespace(lesson))
     if isinstance(task, Exercise) and task.script:
         return ScriptAnswer(source, namespace)
-    name = f"<cell {zlib.crc32(source.encode())}>"
-    linecache.cache[name] = (len(source), None, source.splitlines(True), name)
-    exec(compile(source, name, "exec"), namespace)
+    run_cell(source, namespace)
     call = ast.parse(cells[f"{task.id}-check"]["source"]).body[-1].value
     assert call.args[0].value == task.id
     return eval(ast.unparse(call.args[1]), namespace)

@@ -36,12 +36,11 @@ def trace_card(function: Callable[..., Any], *inputs: Any, **options: Any) -> Pi
     function = function if isinstance(function, partial) else copy_of(function, {})
     shown = _function_in(function)
     name = getattr(shown, "__qualname__", type(function).__name__).rpartition("<locals>.")[2]
-    program = Program(function, *inputs, *options.values(), shown=shown)
+    program, remark = Program(function, *inputs, *options.values(), shown=shown), ""
+    run = function
     if not any(unit.holder is shown and unit.is_current for unit in program.units):
-        raise UserError(
-            f"Python does not have the source of {name} as it now runs. Define it in a notebook's "
-            "cell or in a file, and run that again if you have changed it."
-        )
+        program, run = Program(function, shown=call_whole), partial(call_whole, function)
+        remark = f"Python does not have the source of {name} as it now runs, so it is one step."
     named = dict(zip(_names_of(function, name, inputs, options), inputs, strict=False)) | options
     named = {key: copy_of(value, {}) for key, value in named.items()}
     batch = read_batch(named)
@@ -50,7 +49,7 @@ def trace_card(function: Callable[..., Any], *inputs: Any, **options: Any) -> Pi
         fresh = {k: v if isinstance(v, nn.Module) else copy_of(v, {}) for k, v in given.items()}
         keywords = {key: fresh.pop(key) for key in options}
         with random_state_kept():  # so that every run draws the same numbers
-            return function(*fresh.values(), **keywords)
+            return run(*fresh.values(), **keywords)
 
     samples = [Sample(each, sizes_of(each, batch.axes)) for each in (named, *batch.larger(named))]
     units = [unit for unit in program.units if unit.is_current]
@@ -66,7 +65,17 @@ def trace_card(function: Callable[..., Any], *inputs: Any, **options: Any) -> Pi
         drawn = [drawn_picture(first) for first in first_spoilt(study)]
     error = listing("error", f"{type(study.error).__name__}: {study.error}") if study.error else ""
     finding = _finding(study) if batch.axes and not study.error else ""
-    return card(f"{name}, line by line", *code, error, *drawn, f"{finding} {batch.reading}".strip())
+    return card(
+        f"{name}, line by line",
+        *code,
+        error,
+        *drawn,
+        " ".join(filter(None, (finding, batch.reading, remark))),
+    )
+
+
+def call_whole(function: Any, *inputs: Any, **options: Any) -> Any:
+    return function(*inputs, **options)
 
 
 def _function_in(value: Any) -> Any:
@@ -79,7 +88,10 @@ def _function_in(value: Any) -> Any:
 
 
 def _names_of(function: Any, name: str, inputs: tuple[Any, ...], options: Inputs) -> list[str]:
-    signature = inspect.signature(function.forward if isinstance(function, nn.Module) else function)
+    try:
+        signature = inspect.signature(getattr(function, "forward", function))
+    except ValueError:  # it is written in C
+        signature = inspect.signature(partial(call_whole, function))
     try:
         signature.bind(*inputs, **options)
     except TypeError as error:

@@ -101,6 +101,11 @@ def test_an_error_is_shown_with_its_operands_and_inputs_are_not_changed(traced):
     assert torch.equal(x, STEPS)
 
 
+def test_a_function_with_no_source_is_one_step(traced):
+    assert "does not have the source" in traced(torch.mean, STEPS, dim=1)
+    assert "rows 0 and 1 depend on padding" in traced(eval("lambda x, n: x.sum(1)"), STEPS, LENGTHS)
+
+
 def test_a_librarys_function_is_traced_too(traced):
     assert "denom" in traced(nn.functional.normalize, STEPS, dim=2)
 
@@ -111,7 +116,6 @@ def test_a_librarys_function_is_traced_too(traced):
         ((STEPS, LENGTHS), "a function or a model first"),
         ((Reader, STEPS), "a function or a model first"),
         ((sound, STEPS), "missing a required argument: 'lengths'"),
-        ((torch.mean, STEPS), "does not have the source"),
     ],
 )
 def test_bad_input_is_named(arguments, said):
