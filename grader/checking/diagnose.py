@@ -49,7 +49,7 @@ def diagnose(exercise: Exercise, seed: int, outcomes: list[Outcome], first: int)
             return alike[0] if len(alike) == 1 else None
     if error := outcomes[first].error:
         if "'NoneType'" in error and not outcomes[first].line:
-            return general.GIVES_NONE
+            return general.RETURNS_NONE
         return _by_error((*exercise.mistakes, *general.KNOWN_BY_ERROR), outcomes[first])
     expected = [known_outcome(exercise, exercise.reference, seed, n) for n in range(len(outcomes))]
     return _by_form(exercise, expected, outcomes, first)

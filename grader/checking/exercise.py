@@ -1,13 +1,18 @@
 """What a code exercise is: cases, a plainly right reference, known mistakes and hints."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+from grader.checking.alterations import Altered, altered
 from grader.checking.layouts import LAYOUTS, Layout
+
+__all__ = ["Answer", "Exercise", "Inputs", "Mistake", "Unusable", "altered", "call_with_inputs"]
 
 Inputs = dict[str, Any]
 Answer = Callable[..., Any]
+Wrong = Answer | Altered
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +25,27 @@ class Mistake:
     """
 
     id: str
-    what: str  # finishes the line "✗ exercise_id: ..."
-    why: str  # the cause and a question to think about, never the code
-    wrong: Answer | tuple[Answer, ...] = ()
+    what: str  # finishes the line "✗ exercise_id: ..."; only what the behaviour proves
+    why: str  # why people make it, and a question to think about; never the code
+    wrong: Wrong | tuple[Wrong, ...] = ()
     error: str = ""
     site: str = ""
+    lesson: str = ""  # the number of the one that teaches it
+    ask: str = ""  # a question that suits one exercise only
+
+    def by(self, *wrong: Wrong, error: str = "", site: str = "", ask: str = "") -> "Mistake":
+        """This mistake, as it is made in one exercise."""
+        return replace(self, wrong=wrong, error=error, site=site, ask=ask)
+
+    @cached_property
+    def implementations(self) -> tuple[Answer, ...]:
+        given = self.wrong if isinstance(self.wrong, tuple) else (self.wrong,)
+        return tuple(wrong.build() if isinstance(wrong, Altered) else wrong for wrong in given)
 
     @property
-    def implementations(self) -> tuple[Answer, ...]:
-        return self.wrong if isinstance(self.wrong, tuple) else (self.wrong,)
+    def advice(self) -> str:
+        taught = f"Lesson {self.lesson} teaches this." if self.lesson else ""
+        return " ".join(filter(None, (self.why, self.ask, taught)))
 
 
 class Unusable(Exception):

@@ -63,14 +63,14 @@ def _wrong(exercise: Exercise, what: str, why: str, **evidence: Any) -> Verdict:
 def _named(exercise: Exercise, fault: Fault, number: int) -> Verdict:
     mistake, seen = fault
     return _wrong(
-        exercise, mistake.what, mistake.why, mistake=mistake.id, results=seen, case=number
+        exercise, mistake.what, mistake.advice, mistake=mistake.id, results=seen, case=number
     )
 
 
 def _wrong_result(exercise: Exercise, record: Record, seed: int, number: int) -> Verdict:
     inputs, actual = cases_of(exercise, seed)[number], record.outcomes[number]
     mistake = diagnose(exercise, seed, record.outcomes, number)
-    remarks = [mistake.why] if mistake else []
+    remarks = [mistake.advice] if mistake else []
     results: tuple[Picture, ...]
     raised_at, wrong_values = listing("your line", actual.line) if actual.line else None, False
     if actual.error:

@@ -1,11 +1,12 @@
-"""Every exercise and quiz question, in one module a lesson. Each module lists its EXERCISES."""
+"""Every exercise and quiz, found in the files of each lesson's folder."""
 
 import pkgutil
 import runpy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from grader.checking.exercise import Exercise
 from grader.checking.quiz import Quiz
@@ -23,7 +24,14 @@ def lesson_names() -> list[str]:
 
 @cache
 def tasks_of(lesson: str) -> dict[str, Task]:
-    return {task.id: task for task in import_module(f"{__name__}.{_PREFIX}{lesson}").EXERCISES}
+    package = import_module(f"{__name__}.{_PREFIX}{lesson}")
+    files = pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}.")
+    modules = [package, *(import_module(file.name) for file in files)]
+    return _by_id(value for module in modules for value in vars(module).values())
+
+
+def _by_id(values: Iterable[Any]) -> dict[str, Task]:
+    return {value.id: value for value in values if isinstance(value, Exercise | Quiz)}
 
 
 def private_tasks(folder: Path) -> dict[str, Task]:
@@ -41,7 +49,7 @@ def _load(path: Path, _modified: int) -> dict[str, Task]:
 
 def _catalogues(folder: Path) -> Iterator[dict[str, Task]]:
     yield private_tasks(folder)
-    # A notebook's folder is named for its lesson, so that one module is usually all that loads.
+    # A notebook's folder is named for its lesson, so that one lesson is usually all that loads.
     yield from map(tasks_of, sorted(lesson_names(), key=lambda name: name != folder.name))
 
 

@@ -1,0 +1,1 @@
+"""Cases, probes and right implementations that more than one lesson uses."""
