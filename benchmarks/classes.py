@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import MINDTHEPAD, measure
-from grader.course import SHIPPED, SOLUTIONS, STARTERS, notebook_in
-from grader.files import write_whole
-from grader.notebooks import course_answer, notebook_text, read_notebook
+from grader.base.course import SHIPPED, SOLUTIONS, STARTERS, notebook_in
+from grader.base.files import write_whole
+from grader.base.notebooks import course_answer, notebook_text, read_notebook
 
 # Wrong in a way that no one else is, so that its diagnosis is worked out in full.
 _OWN_SLIP = """

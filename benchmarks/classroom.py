@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.classes import notebooks
 from benchmarks.harness import MINDTHEPAD, NBGRADER, headings, measure, row
-from grader.files import write_zip
+from grader.base.files import write_zip
 
 LESSON = "02_padding"
 COMMANDS = (

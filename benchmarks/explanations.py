@@ -18,9 +18,9 @@ from pathlib import Path
 
 import grader
 from benchmarks.harness import headings, row
+from grader.base.course import SOLUTIONS
 from grader.checking.exercise import Exercise
 from grader.checking.observe import observe
-from grader.course import SOLUTIONS
 from grader.exercises import lesson_names, tasks_of
 from grader.tracing.meter import Meter
 from tests.lesson_code import answer_from, cells_of

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.classes import new_course, notebooks
 from benchmarks.harness import headings, row
-from grader.notebooks import course_answer, parse_notebook
+from grader.base.notebooks import course_answer, parse_notebook
 from tests.courses import LESSON, Paper, collect, exported, grade
 
 SIZE, NAME, ANSWER = 200, f"{LESSON}.ipynb", "masked_mean-answer"

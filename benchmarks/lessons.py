@@ -12,7 +12,7 @@ import nbformat
 from nbclient import NotebookClient
 
 from benchmarks.harness import headings, row
-from grader.course import SOLUTIONS, find_lesson, lessons_in, notebook_in
+from grader.base.course import SOLUTIONS, find_lesson, lessons_in, notebook_in
 
 _RESULTS = "print({name: float(value) for name, value in globals().get('results', {}).items()})"
 _REPEATS = 3

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from grader.auditing import audit
     from grader.checking.verdict import CheckFailed
-    from grader.session import check, hint, hold_back, ready, solution, trace
+    from grader.student.session import check, hint, hold_back, ready, solution, trace
 
 __all__ = ["CheckFailed", "audit", "check", "hint", "hold_back", "ready", "solution", "trace"]
 
@@ -18,7 +18,7 @@ _HOMES = {"audit": "grader.auditing", "CheckFailed": "grader.checking.verdict"}
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'grader' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "grader.session")), name)
+    return getattr(import_module(_HOMES.get(name, "grader.student.session")), name)
 
 
 def __dir__() -> list[str]:
@@ -26,4 +26,4 @@ def __dir__() -> list[str]:
 
 
 if "IPython" in sys.modules:
-    import_module("grader.notebook_hooks").install()
+    import_module("grader.student.notebook_hooks").install()

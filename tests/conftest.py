@@ -9,6 +9,16 @@ import pytest
 from tests.courses import run
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI on Linux has everything, so a skip there hides a test. It need not run as root, though."""
+    report = yield
+    is_required = os.environ.get("CI") and sys.platform == "linux"
+    if is_required and report.skipped and "needs root" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def pristine_course(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pristine") / "course"
@@ -43,8 +53,7 @@ def browser():
 
     path = shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
-        required = os.environ.get("CI") and sys.platform == "linux"
-        (pytest.fail if required else pytest.skip)("Chromium is not installed")
+        pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
         yield playwright.chromium.launch(executable_path=path, args=quiet)

@@ -14,9 +14,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from grader.base.course import SOLUTIONS, STARTERS, notebook_in
+from grader.base.notebooks import course_answer, grading, notebook_text, read_notebook
 from grader.cli.main import main
-from grader.course import SOLUTIONS, STARTERS, notebook_in
-from grader.notebooks import course_answer, grading, notebook_text, read_notebook
 
 _NUMBERS = itertools.count()
 LESSON = "02_padding"

@@ -10,14 +10,14 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
+from grader.base.course import SOLUTIONS, STARTERS, notebook_in
+from grader.base.notebooks import is_test, read_notebook, tags
 from grader.checking.exercise import Exercise
 from grader.checking.isolation import isolated
 from grader.checking.judge import judge
 from grader.checking.observe import Record, observe
 from grader.checking.scripts import ScriptAnswer
-from grader.course import SOLUTIONS, STARTERS, notebook_in
 from grader.exercises import find_task
-from grader.notebooks import is_test, read_notebook, tags
 
 
 @cache

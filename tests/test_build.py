@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from grader.course import CONFIG, SHIPPED, notebook_in
+from grader.base.course import CONFIG, SHIPPED, notebook_in
 from tests.courses import Paper, run, snapshot, solved
 
 LESSON = "00_start"

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 import torch
 
+from grader.base.course import SOLUTIONS, STARTERS
 from grader.checking.cards import verdict_card
 from grader.checking.cases import cases_of
 from grader.checking.exercise import Exercise
 from grader.checking.layouts import random_layout
 from grader.checking.verdict import Status
-from grader.course import SOLUTIONS, STARTERS
 from grader.exercises import lesson_names, tasks_of
 from tests import answers
 from tests.lesson_code import cells_of, solution_of, stub_of, verdict_on
@@ -83,11 +83,10 @@ def test_wrong_answers_as_students_write_them_get_the_right_name(lesson, exercis
 
 @every_exercise
 def test_typing_in_an_expected_result_fails(lesson, exercise):
-    statement = cells_of(STARTERS, lesson)[f"{exercise.id}-statement"]["source"]
-    expected_output = statement.rpartition("```text\n")[2].removesuffix("\n```")
-    assert expected_output.strip()
-    assert not verdict_on(exercise, lambda *_, **__: print(expected_output)).passed
     if exercise.script:
+        statement = cells_of(STARTERS, lesson)[f"{exercise.id}-statement"]["source"]
+        expected_output = statement.rpartition("```text\n")[2].removesuffix("\n```")
+        assert verdict_on(exercise, lambda **_: print(expected_output)).mistake == "ignores-inputs"
         return
     first = exercise.probe(exercise.reference, **copy.deepcopy(cases_of(exercise, 0)[0]))
     # Past the probe, so that this holds for answers that are classes too.
@@ -95,7 +94,10 @@ def test_typing_in_an_expected_result_fails(lesson, exercise):
     constant = replace(
         constant, reference=lambda inputs: exercise.probe(exercise.reference, **inputs), mistakes=()
     )
-    assert not verdict_on(constant, lambda _: first).passed
+    constant = replace(constant, gradients=False, no_loop=False)  # so that only the values can fail
+    assert verdict_on(constant, constant.reference).passed
+    verdict = verdict_on(constant, lambda _: first)
+    assert (verdict.status, verdict.case > 0) == (Status.WRONG, True)
 
 
 @every_exercise

@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from grader.course import SHIPPED, STARTERS, lessons_in
+from grader.base.course import SHIPPED, STARTERS, lessons_in
 from tests.courses import Paper, scores
 
 USE = """

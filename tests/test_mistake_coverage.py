@@ -1,6 +1,6 @@
 """Every mistake that people are known to make with padding is named by some exercise."""
 
-from grader.course import SOLUTIONS, notebook_in
+from grader.base.course import SOLUTIONS, notebook_in
 from grader.exercises import lesson_names
 from tests import answers
 

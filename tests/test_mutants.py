@@ -10,12 +10,12 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+from grader.base.course import SOLUTIONS
 from grader.checking.cases import cases_of
 from grader.checking.diagnose import known_outcome, result_difference
 from grader.checking.isolation import isolated
 from grader.checking.layouts import random_layout
 from grader.checking.observe import run_case
-from grader.course import SOLUTIONS
 from grader.tracing.meter import Meter
 from tests.lesson_code import answer_from, cells_of, verdict_on
 from tests.slips import one_token_slips
@@ -47,7 +47,9 @@ def passes(exercise, answer):
 @every_exercise
 def test_each_survivor_is_equivalent(lesson, exercise):
     listed = Path(__file__).with_name("survivors") / f"{lesson}.toml"
-    reasons = tomllib.loads(listed.read_text("utf-8")).get(exercise.id, {})
+    reasons = tomllib.loads(listed.read_text("utf-8") if listed.exists() else "").get(
+        exercise.id, {}
+    )
     rng, mutants = random.Random(exercise.id), mutants_of(lesson, exercise)
     assert reasons.keys() <= {slip.label for slip in mutants}
     resized = replace(exercise, layouts=[random_layout(rng, 1 + i % 2) for i in range(4)])

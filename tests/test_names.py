@@ -5,8 +5,8 @@ from string import ascii_lowercase
 
 import pytest
 
+from grader.base.errors import UserError
 from grader.data.names import NamesError, load_names, split_names
-from grader.errors import UserError
 
 NAMES = ["zoë", "mary ann", "o'neil", "josé-luis"]
 TEXT = "\n".join(NAMES) + "\n"

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import grader
-from grader import session
+from grader.student import session
 from tests.lesson_code import verdict_on
 
 

@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from grader import workspace
-from grader.course import SOLUTIONS, STARTERS, lessons_in, notebook_in
+from grader.base.course import SOLUTIONS, STARTERS, lessons_in, notebook_in
+from grader.student import workspace
 from tests.courses import LESSON, Paper, one_wrong, run, snapshot, solved
 
 

@@ -1,7 +1,14 @@
 """What an audit found, as plain data."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Judgement(StrEnum):
+    FINE = "fine"
+    LEAK = "leak"
+    UNJUDGED = "unjudged"
 
 
 class TrialOutcome(NamedTuple):
@@ -26,7 +33,7 @@ class Damage(NamedTuple):
 
 @dataclass
 class Findings:
-    verdict: Literal["fine", "leak", "unjudged"] = "fine"
+    verdict: Judgement = Judgement.FINE
     outcomes: list[TrialOutcome] = field(default_factory=list)
     culprit: str | None = None
     place: str = ""  # in words, and also when no submodule is to blame

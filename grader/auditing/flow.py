@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from grader.tracing.nests import tensors_in
+
 _NOT_THE_MODEL = tuple(f"{Path(file).parent}{os.sep}" for file in (torch.__file__, __file__))
 # These read a tensor's shape or dtype, and none of its values.
 _SHAPE_ONLY = {"zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones"}
@@ -84,16 +86,6 @@ def ancestors(starts: Iterable[Node], stop: Callable[[Node], bool] | None = None
             seen.update(fresh)
             found += fresh
     return found
-
-
-def tensors_in(value: Any) -> list[Tensor]:
-    if isinstance(value, Tensor):
-        return [value]
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return []
 
 
 class Flow(TorchFunctionMode):

@@ -7,7 +7,7 @@ from torch import nn
 from grader.auditing import batch_norm, causes, damage
 from grader.auditing.answers import RowDifference, is_constant, is_reduction
 from grader.auditing.evidence import Leak, MasksByValueError, UnrepeatableError, follow_up
-from grader.auditing.findings import Findings, TrialOutcome
+from grader.auditing.findings import Findings, Judgement, TrialOutcome
 from grader.auditing.locating import Origin, locate
 from grader.auditing.rounding import limits
 from grader.auditing.runner import ModelError, ModelRunner
@@ -48,8 +48,8 @@ def judge(runner: ModelRunner, experiment: Experiment) -> Findings:
     elif experiment.trials:
         found.doubts += _blind_spots(experiment)
         _judge_batch_norm(runner, experiment, found)
-    if found.doubts and found.verdict == "fine":
-        found.verdict = "unjudged"
+    if found.doubts and found.verdict is Judgement.FINE:
+        found.verdict = Judgement.UNJUDGED
     found.notes += _notes(runner, experiment, found)
     return found
 
@@ -154,7 +154,7 @@ def _explain(runner: ModelRunner, experiment: Experiment, leak: Leak, found: Fin
 def _accuse(
     found: Findings, names: dict[nn.Module, str], origin: Origin, cause: causes.Cause
 ) -> None:
-    found.verdict = "leak"
+    found.verdict = Judgement.LEAK
     found.cause, found.explanation, found.fix = cause
     if origin.module is None:
         found.place = "code outside any module"
@@ -224,13 +224,13 @@ def _notes(runner: ModelRunner, experiment: Experiment, found: Findings) -> list
         notes.append(f"For more variety, audit made {made} from pieces of your sequences.")
     tables = (module for module in runner.keeper.names if isinstance(module, nn.Embedding))
     pad_ids = {table.padding_idx for table in tables} - {None}
-    if found.verdict == "leak" and pad_ids and pad_ids.isdisjoint(sequences.pads):
+    if found.verdict is Judgement.LEAK and pad_ids and pad_ids.isdisjoint(sequences.pads):
         notes.append(
             f"An embedding has padding_idx={pad_ids.pop()}, but the batches were padded with "
             f"{sequences.pads[0]}. If that is not the model's pad id, pass pad_value."
         )
     parts = experiment.answers.parts.values()
-    if found.verdict == "fine" and not any(part.dtype.is_floating_point for part in parts):
+    if found.verdict is Judgement.FINE and not any(part.dtype.is_floating_point for part in parts):
         notes.append(
             "Whole numbers hide small changes. If they come from scores, audit the scores."
         )

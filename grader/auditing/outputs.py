@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from grader.tracing.nests import placed_in
+
 _DEEPEST_OBJECT = 4
 
 
@@ -97,14 +99,8 @@ def _is_bookkeeping(item: Any) -> bool:
 
 
 def tensors(tree: Tree, path: str = "output") -> Iterator[tuple[str, Tensor]]:
-    if isinstance(tree, Tensor):
-        yield path, tree
-    elif isinstance(tree, dict):
-        for key, item in tree.items():
-            yield from tensors(item, path + key)
-    elif isinstance(tree, list):
-        for index, item in enumerate(tree):
-            yield from tensors(item, f"{path}[{index}]")
+    for keys, tensor in placed_in(tree):
+        yield path + "".join(key if isinstance(key, str) else f"[{key}]" for key in keys), tensor
 
 
 def pair_up(

@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 
 from grader.auditing.damage import amount, draw
-from grader.auditing.findings import Damage, Findings, TrialOutcome
+from grader.auditing.findings import Damage, Findings, Judgement, TrialOutcome
 
 _WIDTH = 88
 _LABEL = 14
@@ -32,12 +32,12 @@ class Report(str):
 
     @property
     def ok(self) -> bool:
-        return self.findings.verdict == "fine"
+        return self.findings.verdict is Judgement.FINE
 
     @property
     def verdict(self) -> str:
         """One of "fine", "leak" and "unjudged"."""
-        return self.findings.verdict
+        return self.findings.verdict.value
 
     @property
     def culprit(self) -> str | None:
@@ -80,9 +80,9 @@ class Report(str):
 
 
 def _headline(found: Findings) -> str:
-    if found.verdict == "fine":
+    if found.verdict is Judgement.FINE:
         return "audit passed: batching does not change the answer."
-    if found.verdict == "unjudged":
+    if found.verdict is Judgement.UNJUDGED:
         return "audit undecided: this model could not be judged."
     return f"audit failed: batching changes the answer, first in {found.place}."
 

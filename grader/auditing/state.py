@@ -1,10 +1,9 @@
 """Remembers a model and the random state, and puts them back."""
 
 import copy
-import random
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
 from grader.auditing.flow import writes_in_place
+from grader.tracing.randomness import random_state_kept
 
 # Copying every large weight would double the memory. Those are copied only before a write.
 _LARGE = 1 << 14
@@ -122,24 +122,13 @@ def torch_random_state() -> list[Tensor]:
 @contextmanager
 def settings_kept() -> Iterator[None]:
     """No gradients and no shortcuts inside. Outside, the random state has not moved."""
-    python_state, (cpu_state, *gpu_states) = random.getstate(), torch_random_state()
-    numpy_random = sys.modules.get("numpy.random")
-    numpy_state = numpy_random.get_state() if numpy_random else None
-    fast_path = torch.backends.mha.get_fastpath_enabled()
-    try:
+    attention = torch.backends.mha
+    with ExitStack() as stack:
+        stack.enter_context(random_state_kept())
+        stack.enter_context(torch.no_grad())
         # The Transformer's fast path zeroes padded outputs, hiding bugs that training would have.
-        torch.backends.mha.set_fastpath_enabled(False)
-        with torch.no_grad():
-            if "torch._dynamo" in sys.modules:
-                with torch.compiler.set_stance("force_eager"):
-                    yield
-            else:
-                yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(fast_path)
-        random.setstate(python_state)
-        torch.set_rng_state(cpu_state)
-        for device, state in enumerate(gpu_states):
-            torch.cuda.set_rng_state(state, device)
-        if numpy_random:
-            numpy_random.set_state(numpy_state)
+        stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
+        attention.set_fastpath_enabled(False)
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        yield

@@ -1,7 +1,6 @@
 """Records what goes into and comes out of every module during one run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +10,7 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from grader.auditing.batches import Batch
 from grader.auditing.flow import Flow, Node
 from grader.auditing.outputs import Tree, plain_copy, snapshot, tensors
+from grader.tracing.nests import placed_in
 
 
 class TraceMark(NamedTuple):
@@ -80,7 +80,9 @@ class Trace:
     def _mark(self, visit: Visit, module: nn.Module, value: Any, is_input: bool) -> None:
         self.flow.paused = True
         caller = self._stack[-1][0] if self._stack else None
-        for place, item in _walk(value, (is_input,)):
+        for place, item in placed_in(value, Tensor | PackedSequence, (is_input,)):
+            if isinstance(item, Tensor) and item.is_nested:
+                continue
             tensor = item.data if isinstance(item, PackedSequence) else item
             node = self.flow.node_of(tensor)
             if node is None and not is_input:  # made out of sight
@@ -100,12 +102,3 @@ class Trace:
         if key not in self._copies:
             self._copies[key] = item, plain_copy(item)
         return self._copies[key][1]
-
-
-def _walk(value: Any, place: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if isinstance(value, PackedSequence) or (isinstance(value, Tensor) and not value.is_nested):
-        yield place, value
-    elif isinstance(value, tuple | list | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if item is not None:
-                yield from _walk(item, (*place, key))

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from grader.authoring.execute import execute
 from grader.authoring.source import add_expected_outputs, read_source
-from grader.authoring.starters import generate, load_config
-from grader.course import notebook_in
-from grader.errors import UserError
-from grader.notebooks import (
+from grader.base.course import notebook_in
+from grader.base.errors import UserError
+from grader.base.notebooks import (
     Notebook,
     is_untouched,
     parse_notebook,
@@ -16,6 +15,7 @@ from grader.notebooks import (
     replace_generated,
     stamp,
 )
+from grader.student.starters import generate, load_config
 
 
 def source_lessons(root: Path) -> list[str]:

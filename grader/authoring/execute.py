@@ -7,8 +7,8 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-from grader.errors import UserError
-from grader.notebooks import Notebook, joined
+from grader.base.errors import UserError
+from grader.base.notebooks import Notebook, joined
 
 _CELL_SECONDS = 1800
 

@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 import jupytext
 
+from grader.base.errors import UserError
+from grader.base.notebooks import Cell, Notebook, joined
 from grader.checking.exercise import Exercise
 from grader.checking.quiz import Quiz
-from grader.errors import UserError
 from grader.exercises import Task, tasks_of
-from grader.notebook_hooks import script_marker
-from grader.notebooks import Cell, Notebook, joined
+from grader.student.notebook_hooks import script_marker
 
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _GUARDED_IMPORT = """\
@@ -30,26 +31,49 @@ except ModuleNotFoundError:
 _MAY_FAIL = "raises-exception"
 
 
+class Role(StrEnum):
+    """What a cell is for. It ends the cell's name, after the exercise's id."""
+
+    STATEMENT = "statement"
+    ANSWER = "answer"
+    EXAMPLE = "example"
+    CHECK = "check"
+    QUIZ = "quiz"
+    WRITTEN = "written"
+
+
 def read_source(path: Path) -> Notebook:
     tasks = tasks_of(path.stem)
-    numbers: Counter[str] = Counter()
-    cells: list[Cell] = []
-    for written in jupytext.read(path, fmt="py:percent").cells:
-        name = written.metadata.get("title", "")
-        if not re.fullmatch(r"[\w-]{1,54}", name, re.ASCII):
-            raise UserError(f"{path}: this cell needs a name after '# %%':\n{written.source}")
-        cells.extend(_expand(name, written, tasks, numbers))
+    try:
+        cells = cells_from(path.read_text("utf-8-sig"), tasks, Counter())
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
     names = Counter(cell["id"] for cell in cells)
     if repeated := [name for name, times in names.items() if times > 1]:
         raise UserError(f"{path}: more than one cell is named {repeated[0]}.")
     for task in tasks.values():
-        is_script = isinstance(task, Exercise) and task.script
-        example = [] if isinstance(task, Quiz) or is_script else ["example"]
-        for role in ("statement", "answer", *example, "check"):
+        example = [Role.EXAMPLE] if isinstance(task, Exercise) and not task.script else []
+        for role in (Role.STATEMENT, Role.ANSWER, *example, Role.CHECK):
             if f"{task.id}-{role}" not in names:
-                raise UserError(f"{path}: there is no cell named {task.id}-{role}.")
+                wanted = Role.QUIZ if isinstance(task, Quiz) else role
+                raise UserError(f"{path}: there is no cell named {task.id}-{wanted}.")
+    return notebook_of(cells)
+
+
+def notebook_of(cells: list[Cell]) -> Notebook:
     metadata = {"kernelspec": _KERNEL, "language_info": {"name": "python"}}
     return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+
+
+def cells_from(text: str, tasks: dict[str, Task], numbers: Counter[str]) -> list[Cell]:
+    """`numbers` counts the exercises and quizzes that come before this text."""
+    cells: list[Cell] = []
+    for written in jupytext.reads(text, fmt="py:percent").cells:
+        name = written.metadata.get("title", "")
+        if not re.fullmatch(r"[\w-]{1,54}", name, re.ASCII):
+            raise UserError(f"this cell needs a name after '# %%':\n{written.source}")
+        cells.extend(_expand(name, written, tasks, numbers))
+    return cells
 
 
 def add_expected_outputs(notebook: Notebook, executed: Notebook) -> None:
@@ -60,7 +84,7 @@ def add_expected_outputs(notebook: Notebook, executed: Notebook) -> None:
     }
     for cell in notebook["cells"]:
         exercise, _, role = cell["id"].rpartition("-")
-        if role == "statement" and cell["source"].startswith("### Exercise"):
+        if role == Role.STATEMENT and cell["source"].startswith("### Exercise"):
             example = printed.get(f"{exercise}-example", printed.get(f"{exercise}-answer", ""))
             cell["source"] += f"\n\n**Expected output**\n\n```text\n{example.rstrip()}\n```"
 
@@ -88,14 +112,14 @@ def _expand(
     if name == "setup":
         imports = re.sub(r"^import grader\n", "", source + "\n", flags=re.MULTILINE)
         yield _cell(name, "code", _GUARDED_IMPORT + imports.strip(), tags)
-    elif role == "written":
+    elif role == Role.WRITTEN:
         question, _, rubric = source.partition("### BEGIN SOLUTION")
         heading = "### Written question (optional)"
         yield _cell(f"{task_id}-statement", "markdown", f"{heading}\n\n{question.strip()}", [])
         grading = {"grade_id": task_id, "grade": True, "solution": True, "points": 0}
         rubric = rubric.replace("### END SOLUTION", "").strip()
         yield _cell(name, "markdown", rubric, [], **grading)
-    elif isinstance(task, Quiz) and role == "quiz":
+    elif isinstance(task, Quiz) and role == Role.QUIZ:
         numbers[role] += 1
         statement = f"### Question {numbers[role]} (1 point)\n\n{task.statement()}"
         answer = (
@@ -104,17 +128,19 @@ def _expand(
         yield _cell(f"{task_id}-statement", "markdown", statement, [])
         yield _cell(f"{task_id}-answer", "code", answer, ["quiz"], solution=True)
         yield _check_cell(task_id, f'grader.check("{task_id}", {task_id})', 1)
-    elif isinstance(task, Exercise) and role == "statement":
+    elif isinstance(task, Exercise) and role == Role.STATEMENT:
         numbers[role] += 1
         heading = f"### Exercise {numbers[role]}: `{task_id}` (2 points)"
         yield _cell(name, "markdown", f"{heading}\n\n{source}", tags)
-    elif isinstance(task, Exercise) and role == "answer":
+    elif isinstance(task, Exercise) and role == Role.ANSWER:
         if task.script and script_marker(task_id) not in source:
-            raise UserError(f"The cell {name} must start with: {script_marker(task_id)}")
+            raise UserError(f"the cell {name} must start with: {script_marker(task_id)}")
         yield _cell(name, "code", source, [*tags, _MAY_FAIL], solution=True)
-    elif task and role == "example":
+    elif task and role == Role.EXAMPLE:
         yield _cell(name, "code", source, [*tags, _MAY_FAIL])
-    elif task and role == "check":
+    elif task and role == Role.CHECK:
         yield _check_cell(task_id, source, 2)
+    elif role in (Role.QUIZ, Role.CHECK):
+        raise UserError(f"the cell {name} is for an exercise or quiz {task_id}, and there is none.")
     else:
         yield _cell(name, written.cell_type, source, tags)

@@ -6,7 +6,7 @@ from typing import Any
 from nbgrader import preprocessors
 from nbgrader.converters import GenerateAssignment
 
-from grader.notebooks import grading, stamp, tags
+from grader.base.notebooks import grading, stamp, tags
 
 
 class ClearSolutions(preprocessors.ClearSolutions):

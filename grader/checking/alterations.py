@@ -20,6 +20,7 @@ class Altered:
         members = [self.right] if inspect.isroutine(self.right) else vars(self.right).values()
         function = next(inspect.unwrap(member) for member in members if inspect.isfunction(member))
         name, file = self.right.__name__, function.__code__.co_filename
+        linecache.checkcache(file)
         source = _definitions(file, "".join(linecache.getlines(file))).get(name)
         if source is None:
             raise ValueError(f"`altered` needs a def or a class at the top of a file, not {name}.")

@@ -1,7 +1,8 @@
 """Finds the first place where a result is not the expected one."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,16 @@ TOLERANCE = 1e-4
 _KINDS = {"b": "bool", "i": "integer", "f": "float"}
 
 
+class Differs(Enum):
+    TYPE = auto()
+    SHAPE = auto()
+    DTYPE = auto()
+    VALUES = auto()
+
+
 @dataclass(frozen=True)
 class Difference:
-    kind: Literal["type", "shape", "dtype", "values"]
+    kind: Differs
     path: str  # such as "[0]['loss']"; empty for the whole result
     expected: Any
     actual: Any
@@ -56,48 +64,46 @@ def difference(
     if isinstance(expected, bool | int | float | np.ndarray):
         kind = _numeric_difference(expected, actual, loose)
     elif type(actual) is not type(expected):
-        kind = "type"
+        kind = Differs.TYPE
     else:
-        kind = None if actual == expected else "values"
+        kind = None if actual == expected else Differs.VALUES
     return Difference(kind, path, expected, actual) if kind else None
 
 
 def _nested_difference(expected: Any, actual: Any, loose: bool, path: str) -> Difference | None:
     if type(actual) is not type(expected):
-        return Difference("type", path, expected, actual)
+        return Difference(Differs.TYPE, path, expected, actual)
     keys = list(expected) if isinstance(expected, dict) else range(len(expected))
     if len(actual) != len(expected) or (isinstance(actual, dict) and set(actual) != set(keys)):
-        return Difference("values", path, expected, actual)
+        return Difference(Differs.VALUES, path, expected, actual)
     for key in keys:
         if found := difference(expected[key], actual[key], loose=loose, path=f"{path}[{key}]"):
             # One number out of a list says little without its neighbours.
-            if found.kind == "values" and isinstance(expected[key], int | float | str):
-                return Difference("values", path, expected, actual)
+            if found.kind is Differs.VALUES and isinstance(expected[key], int | float | str):
+                return Difference(Differs.VALUES, path, expected, actual)
             return found
     return None
 
 
-def _numeric_difference(
-    expected: Any, actual: Any, loose: bool
-) -> Literal["type", "shape", "dtype", "values"] | None:
+def _numeric_difference(expected: Any, actual: Any, loose: bool) -> Differs | None:
     """Where a number is expected, a tensor with no axes will do. The reverse will not."""
     wants_tensor = isinstance(expected, np.ndarray)
     if not isinstance(actual, bool | int | float | np.ndarray):
-        return "type"
+        return Differs.TYPE
     if wants_tensor and not loose and not isinstance(actual, np.ndarray):
-        return "type"
+        return Differs.TYPE
     want, got = np.asarray(expected), np.asarray(actual)
     if got.dtype.kind not in _KINDS:  # an int too large for any tensor
-        return "values"
+        return Differs.VALUES
     if loose:
         want, got = want.squeeze(), got.squeeze()
     if want.shape != got.shape:
-        return "shape"
+        return Differs.SHAPE
     kinds = {want.dtype.kind, got.dtype.kind}
     if not loose and len(kinds) > 1 and (wants_tensor or "b" in kinds):
-        return "dtype"
+        return Differs.DTYPE
     wrong = differing(want, got) if "f" in kinds else want != got
-    return "values" if wrong.any() else None
+    return Differs.VALUES if wrong.any() else None
 
 
 def printed_difference(expected: list[str], actual: Any) -> Difference | None:
@@ -105,4 +111,4 @@ def printed_difference(expected: list[str], actual: Any) -> Difference | None:
     remaining = iter(actual if isinstance(actual, list) else [])
     if all(any(line == printed for printed in remaining) for line in expected):
         return None
-    return Difference("values", "", expected, actual)
+    return Difference(Differs.VALUES, "", expected, actual)

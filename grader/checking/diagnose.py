@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from grader.checking import general_mistakes as general
-from grader.checking.compare import Difference, difference, printed_difference
+from grader.checking.compare import Difference, Differs, difference, printed_difference
 from grader.checking.exercise import Answer, Exercise, Mistake
 from grader.checking.observe import Outcome, run_case
 from grader.checking.plain import Foreign
@@ -93,14 +93,14 @@ def _by_form(
         pairs = [(e.result, a.result) for e, a in zip(expected, outcomes, strict=True)]
         if not exercise.script and (mistake := _right_but_for_form(pairs, found)):
             return mistake
-    return general.WRONG_TYPE if found.kind == "type" else None
+    return general.WRONG_TYPE if found.kind is Differs.TYPE else None
 
 
 def _right_but_for_form(pairs: list[tuple[object, object]], found: Difference) -> Mistake | None:
     if not any(difference(want, got, loose=True) for want, got in pairs):
         if isinstance(found.expected, np.ndarray) and not isinstance(found.actual, np.ndarray):
             return None
-        return general.WRONG_DTYPE if found.kind == "dtype" else general.AXIS_OF_ONE
+        return general.WRONG_DTYPE if found.kind is Differs.DTYPE else general.AXIS_OF_ONE
     if all(
         isinstance(got, list) and len(got) == 2 and not difference(want, got[::-1])
         for want, got in pairs

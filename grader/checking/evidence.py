@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 from grader.checking.cards import listing
-from grader.checking.compare import Difference, describe, differing
+from grader.checking.compare import Difference, Differs, describe, differing
 from grader.checking.exercise import Exercise, Inputs
 from grader.checking.plain import Foreign, to_plain
 from grader.pictures import Picture, grid
@@ -38,7 +38,7 @@ def result_pictures(exercise: Exercise, inputs: Inputs, found: Difference) -> tu
         printed = "\n".join(map(str, found.actual or ()))[:MOST_CHARACTERS] or "(nothing)"
         return listing("expected", "\n".join(found.expected)), listing("yours", printed)
     key, wrong = f"result{found.path}", _wrong_values(found)
-    own_key = key if found.kind in ("values", "dtype") else ""
+    own_key = key if found.kind in (Differs.VALUES, Differs.DTYPE) else ""
     return (
         _picture(exercise, inputs, key, f"expected{found.path}", found.expected, wrong),
         _picture(exercise, inputs, own_key, f"yours{found.path}", found.actual, wrong),
@@ -50,7 +50,7 @@ def what_differs(exercise: Exercise, inputs: Inputs, found: Difference) -> str:
     if exercise.script:
         return "the expected lines were not printed."
     subject = f"`result{found.path}`" if found.path else "the result"
-    if found.kind != "values":
+    if found.kind is not Differs.VALUES:
         return f"{subject} is {describe(found.actual)}, not {describe(found.expected)}."
     if isinstance(found.actual, np.ndarray | float) and np.isnan(found.actual).any():
         return f"{subject} holds NaN, as 0 / 0, 0 * inf and inf - inf do."
@@ -75,7 +75,11 @@ def rows_named(rows: list[int], count: int) -> str:
 
 
 def _wrong_values(found: Difference) -> np.ndarray | None:
-    if found.kind == "values" and isinstance(found.expected, np.ndarray) and found.expected.ndim:
+    if (
+        found.kind is Differs.VALUES
+        and isinstance(found.expected, np.ndarray)
+        and found.expected.ndim
+    ):
         return differing(found.expected, found.actual)
     return None
 

@@ -5,7 +5,7 @@ from typing import Any
 from grader.checking import general_mistakes as general
 from grader.checking.cards import listing
 from grader.checking.cases import Role, cases_of, roles_of
-from grader.checking.compare import describe, difference
+from grader.checking.compare import Differs, describe, difference
 from grader.checking.diagnose import diagnose, known_outcome, result_difference
 from grader.checking.evidence import input_pictures, result_pictures, what_differs
 from grader.checking.exercise import Exercise, Mistake
@@ -82,7 +82,7 @@ def _wrong_result(exercise: Exercise, record: Record, seed: int, number: int) ->
         expected = known_outcome(exercise, exercise.reference, seed, number)
         found = result_difference(exercise, expected, actual)
         assert found is not None
-        what, wrong_values = what_differs(exercise, inputs, found), found.kind == "values"
+        what, wrong_values = what_differs(exercise, inputs, found), found.kind is Differs.VALUES
         results = result_pictures(exercise, inputs, found)
         if mistake and not wrong_values and found.actual is not None:
             remarks.insert(0, f"Here {what}")

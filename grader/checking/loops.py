@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from grader.checking.exercise import Inputs
-from grader.checking.plain import tensors_in
+from grader.tracing.nests import tensors_in
 
 _EXPORTS = (Tensor.tolist, Tensor.numpy, Tensor.__array__)
 
@@ -28,7 +28,7 @@ class OperationCounter(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        made = list(tensors_in(result))
+        made = tensors_in(result)
         # Reading a shape or a device is no work on the data.
         if made or func is Tensor.__setitem__ or func in _EXPORTS:
             used = [*tensors_in((args, kwargs)), *made]

@@ -15,13 +15,14 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from grader.checking.cases import Role, cases_of, roles_of
-from grader.checking.errors import site_of
 from grader.checking.exercise import Answer, Exercise, Inputs, Unusable
 from grader.checking.isolation import Printout, isolated, reseed
 from grader.checking.loops import OperationCounter
-from grader.checking.plain import from_json, tensors_in, to_json, to_plain
+from grader.checking.plain import from_json, to_json, to_plain
 from grader.checking.quiz import Quiz
+from grader.checking.sites import site_of
 from grader.tracing.meter import Meter
+from grader.tracing.nests import placed_in
 
 
 @dataclass
@@ -153,7 +154,8 @@ def _changed(exercise: Exercise, before: Inputs, after: Inputs) -> list[str]:
 
 
 def _record_gradients(outcome: Outcome, result: Any, leaves: dict[str, list[Tensor]]) -> None:
-    floats = [tensor for tensor in tensors_in(result) if tensor.is_floating_point()]
+    in_key_order = sorted(placed_in(result), key=lambda found: repr(found[0]))
+    floats = [tensor for _, tensor in in_key_order if tensor.is_floating_point()]
     outcome.tracked = [tensor.requires_grad for tensor in floats]
     every_leaf = [leaf for group in leaves.values() for leaf in group]
     if not any(outcome.tracked) or not every_leaf:

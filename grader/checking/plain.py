@@ -6,7 +6,7 @@ lists and dicts of these.
 
 import base64
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,17 +61,6 @@ def _tensor_to_plain(tensor: torch.Tensor) -> Any:
     kind = "f" if tensor.is_floating_point() else "b" if tensor.dtype == torch.bool else "i"
     readable = tensor.double() if tensor.dtype == torch.bfloat16 else tensor
     return readable.numpy(force=True).astype(_ARRAY_TYPES[kind])
-
-
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
-    """Every tensor in a nest of lists, tuples and dicts. Dicts go in the order of their keys."""
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, Mapping):
-        yield from tensors_in([value[key] for key in sorted(value, key=repr)])
-    elif isinstance(value, list | tuple):
-        for entry in value:
-            yield from tensors_in(entry)
 
 
 def to_json(plain: Any) -> str:

@@ -19,10 +19,10 @@ from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import DatabaseError
 from traitlets.config import Config
 
-from grader.authoring.starters import read_config
-from grader.course import CONFIG, find_lesson
-from grader.errors import UserError
-from grader.files import is_clutter, write_whole
+from grader.base.course import CONFIG, find_lesson
+from grader.base.errors import UserError
+from grader.base.files import is_clutter, write_whole
+from grader.student.starters import read_config
 
 _ANY_STUDENT, _ANY_LESSON = "\1", "\2"
 

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+from grader.base.errors import UserError, unknown
 from grader.classroom.intake import students
 from grader.classroom.intake.attempts import Attempt, attempts_in
 from grader.classroom.intake.collect import unplaced_folder
@@ -19,7 +20,6 @@ from grader.classroom.records.decisions import load_decisions, save_decisions
 from grader.classroom.records.holds import HoldKind
 from grader.classroom.records.results import key_of
 from grader.classroom.records.standing import Standing, Standings, State
-from grader.errors import UserError, unknown
 
 
 class Settling:

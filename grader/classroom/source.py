@@ -9,9 +9,9 @@ from typing import Any
 
 from nbgrader.utils import find_all_files
 
+from grader.base.notebooks import Notebook, grading, read_notebook, tags
 from grader.classroom.folder import Course
 from grader.classroom.template import digest_of, named_files, uses_checks
-from grader.notebooks import Notebook, grading, read_notebook, tags
 
 # Any other setting is taken to bear on marks. Late penalties are worked out afresh each time.
 _NO_BEARING = re.compile(

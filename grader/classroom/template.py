@@ -7,8 +7,8 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
-from grader.course import PRIVATE_EXERCISES
-from grader.notebooks import (
+from grader.base.course import PRIVATE_EXERCISES
+from grader.base.notebooks import (
     HOLD_BACK,
     Cell,
     Notebook,

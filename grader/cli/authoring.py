@@ -1,14 +1,21 @@
-"""The command for those who write lessons."""
+"""The commands for those who write lessons."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 from grader.authoring import build as building
-from grader.course import find_lesson
+from grader.authoring.scaffold import Checkout, CourseFolder, Place
+from grader.base.course import SHIPPED, find_lesson
+from grader.classroom.folder import Course
 
 
 def build(lessons: list[str], check: bool) -> int:
     root = Path.cwd()
     known = building.source_lessons(root)
+    if _is_another_checkout(root):
+        return _with_its_own_package(root, "build", *lessons, *["--check"] * check)
     chosen = [find_lesson(name, known) for name in lessons] or known
     if check:
         stale = [path for lesson in chosen for path in building.stale_files(root, lesson)]
@@ -22,3 +29,39 @@ def build(lessons: list[str], check: bool) -> int:
                 print(line, flush=True)
     print("The notebooks are up to date.")
     return 0
+
+
+def new(lesson: str, exercise: str | None) -> int:
+    root = Path.cwd()
+    if _is_another_checkout(root):
+        named = ("exercise", lesson, exercise) if exercise else ("lesson", lesson)
+        return _with_its_own_package(root, "new", *named)
+    place: Place
+    if _is_checkout(root):
+        place = Checkout(root, root / "solutions")
+    else:
+        course = Course(root)
+        place = CourseFolder(course.root, course.root / course.settings.source_directory)
+    if exercise:
+        lesson = find_lesson(lesson, place.lessons())
+    files = place.add_exercise(lesson, exercise) if exercise else place.add_lesson(lesson)
+    print("It works as it stands. Make it your own in these files:")
+    for path, holds in files.items():
+        print(f"  {path.relative_to(place.root)}: {holds}")
+    print(place.next_step(lesson))
+    return 0
+
+
+def _is_checkout(root: Path) -> bool:
+    return (root / "grader" / "exercises").is_dir()
+
+
+def _is_another_checkout(root: Path) -> bool:
+    return _is_checkout(root) and root.resolve() != SHIPPED
+
+
+def _with_its_own_package(root: Path, *arguments: str) -> int:
+    """A checkout's lessons go with its own exercises, and not with those that are installed."""
+    paths = os.pathsep.join(filter(None, (str(root), os.environ.get("PYTHONPATH"))))
+    command = [sys.executable, "-m", "grader", *arguments]
+    return subprocess.call(command, env={**os.environ, "PYTHONPATH": paths})

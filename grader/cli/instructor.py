@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from grader.base.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
+from grader.base.files import write_zip
 from grader.classroom.folder import Course, seed_for
 from grader.classroom.intake import collect as collecting
 from grader.classroom.intake.roster import read_roster
@@ -21,8 +23,6 @@ from grader.classroom.running.runner import JobRunner
 from grader.classroom.source import Source, notebook_names
 from grader.classroom.template import Template
 from grader.cli.console import say
-from grader.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
-from grader.files import write_zip
 
 
 def init(folder: Path, lessons: str | None, example: bool) -> None:

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from grader.errors import UserError
+from grader.base.errors import UserError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -145,6 +145,15 @@ def _parser() -> argparse.ArgumentParser:
     build = command("build", "authoring", "Build solutions and starters from the lessons' sources.")
     build.add_argument("lessons", nargs="*", metavar="LESSON", help="run these even if unchanged")
     build.add_argument("--check", action="store_true", help="change nothing; fail if any is stale")
+
+    new = command("new", "authoring", "Make a working exercise or lesson, for you to edit.")
+    kinds = new.add_subparsers(required=True, metavar="KIND")
+    exercise = kinds.add_parser("exercise", help="add one to a lesson")
+    exercise.add_argument("lesson", metavar="LESSON")
+    exercise.add_argument("exercise", metavar="ID", help="its function's name, such as real_total")
+    lesson = kinds.add_parser("lesson", help="start a lesson, with one exercise")
+    lesson.add_argument("lesson", metavar="NAME", help="such as 20_pooling")
+    lesson.set_defaults(exercise=None)
     return parser
 
 

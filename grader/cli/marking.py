@@ -5,12 +5,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from grader.base.errors import UserError, unknown
+from grader.checking.verdict import Status
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher, usable_cores
 from grader.classroom.running.runner import JobRunner
 from grader.cli.console import say
-from grader.errors import UserError, unknown
 
 if TYPE_CHECKING:
     from grader.classroom.marking.grading import LessonGrading
@@ -21,15 +22,15 @@ def check(notebook: Path) -> int:
     with new_launcher() as launcher:
         launcher.start_afresh(has_checks=True)
         from grader.classroom.marking.rehearsal import rehearse
-        from grader.classroom.reports.explaining import explain
+        from grader.classroom.reports.accounts import account_of
 
         rehearsal = rehearse(notebook, JobRunner(launcher, Confinement(not sandbox.obstacle())))
     marked = rehearsal.alone
     for note in marked.notes:
         say(note)
     for mark in marked.marks:
-        explained = explain(mark)
-        if mark["score"] is None or explained.result == "held back":
+        explained = account_of(mark)
+        if mark["score"] is None or explained.result == Status.HELD_BACK:
             remark = "marked with your feedback" if mark["points"] else "optional"
             say(f"     ?  {mark['title']}: {remark}")
         elif mark["points"]:
@@ -54,7 +55,8 @@ def _points(marked: "Marked") -> tuple[float, float]:
     told = [
         (mark["score"], mark["points"])
         for mark in marked.marks
-        if mark["score"] is not None and all(f["status"] != "held back" for f in mark["findings"])
+        if mark["score"] is not None
+        and all(f["status"] != Status.HELD_BACK for f in mark["findings"])
     ]
     return sum(score for score, _ in told), sum(points for _, points in told)
 

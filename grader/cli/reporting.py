@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from grader.base.errors import UserError
+from grader.base.files import write_whole, write_zip
 from grader.classroom.folder import Course
 from grader.classroom.lms import canvas
 from grader.classroom.lms.tables import read_table
@@ -16,8 +18,6 @@ from grader.classroom.reports.report import report_page
 from grader.classroom.reports.sheets import Filling
 from grader.classroom.source import notebook_names
 from grader.cli.console import say
-from grader.errors import UserError
-from grader.files import write_whole, write_zip
 
 
 def _standings(course: Course, names: list[str]) -> dict[str, list[Standing]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from grader.base.course import find_lesson
 from grader.classroom.folder import Course
 from grader.classroom.records.register import Register
 from grader.classroom.records.standing import Standings, State, by_lesson
@@ -12,7 +13,6 @@ from grader.classroom.reports.status import held_lines, status_lines
 from grader.classroom.settling import Settling
 from grader.classroom.source import Source
 from grader.cli.console import say
-from grader.course import find_lesson
 
 
 def status(lessons: list[str]) -> int:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from grader import workspace
-from grader.course import find_lesson, notebook_in
-from grader.errors import UserError
+from grader.base.course import find_lesson, notebook_in
+from grader.base.errors import UserError
+from grader.student import workspace
 
 
 def start(folder: Path, no_browser: bool) -> None:

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from grader.base.errors import UserError
 from grader.data.split import is_held_out
-from grader.errors import UserError
 
 DINOSAURS = Path(__file__).with_name("dinosaurs.txt")
 HELD_OUT_PERCENT = 10

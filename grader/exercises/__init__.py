@@ -8,10 +8,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from grader.base.course import PRIVATE_EXERCISES
+from grader.base.errors import UserError, unknown
 from grader.checking.exercise import Exercise
 from grader.checking.quiz import Quiz
-from grader.course import PRIVATE_EXERCISES
-from grader.errors import UserError, unknown
 
 Task = Exercise | Quiz
 _PREFIX = "lesson_"

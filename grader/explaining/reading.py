@@ -55,8 +55,8 @@ def read_batch(inputs: Inputs) -> BatchReading:
             "mask" in name and ((grid == 0) | (grid == 1)).all()
         )
         if grid.ndim == 2 and is_flags:
-            means = "padding" if "pad" in name else "real"
-            real = grid.bool().cpu() ^ (means == "padding")
+            hides = "pad" in name
+            real, means = grid.bool().cpu() ^ hides, "padding" if hides else "real"
             return _fitted(
                 inputs, real, f"`{name}` was read as a mask where True means {means}", name
             )

@@ -9,9 +9,9 @@ from typing import Any
 
 from torch import nn
 
+from grader.base.errors import UserError
 from grader.checking.cards import card, listing
 from grader.checking.isolation import Printout
-from grader.errors import UserError
 from grader.explaining.apart import unseen
 from grader.explaining.quoting import blocks_of, first_spoilt, operands_of
 from grader.explaining.reading import read_batch

@@ -1,11 +1,10 @@
-"""Models that nobody here wrote. These need `transformers`, and download about 700 MB once."""
+"""Models that nobody here wrote. They are downloaded once, and take about 700 MB."""
 
 import pytest
 import torch
+import transformers
 
 from grader import audit
-
-transformers = pytest.importorskip("transformers")
 
 TEXTS = [
     "The dog barks.",
@@ -17,8 +16,11 @@ every_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], 
 
 
 def load(name, dtype, kind=transformers.AutoModel):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    return kind.from_pretrained(name).to(dtype), tokenizer(TEXTS)["input_ids"], tokenizer
+    try:
+        tokenizer, model = (k.from_pretrained(name) for k in (transformers.AutoTokenizer, kind))
+    except OSError as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
+    return model.to(dtype), tokenizer(TEXTS)["input_ids"], tokenizer
 
 
 def mask_of(ids, lengths):

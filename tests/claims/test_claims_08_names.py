@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from grader.base.course import SOLUTIONS
 from grader.checking.exercise import Exercise
-from grader.course import SOLUTIONS
 from grader.data.names import load_names
 from grader.exercises import tasks_of
 from tests.lesson_code import cells_of, starter_namespace

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from grader.course import SOLUTIONS
+from grader.base.course import SOLUTIONS
 from grader.training import make_batch
 from tests.lesson_code import cells_of, starter_namespace
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from grader.course import PRIVATE_EXERCISES
+from grader.base.course import PRIVATE_EXERCISES
 from tests.courses import (
     FULL,
     LAST_COLUMN,

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from grader.base.course import STARTERS, lessons_in
 from grader.classroom.marking.shortcuts import Shortcuts
-from grader.course import STARTERS, lessons_in
 from tests.courses import Paper, grade, hand_in, result_of, run, scores, solved
 
 LESSONS = lessons_in(STARTERS)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from grader.base.course import notebook_in
 from grader.classroom.running import sandbox
-from grader.course import notebook_in
 from tests.courses import (
     FULL,
     Paper,

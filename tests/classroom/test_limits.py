@@ -8,6 +8,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from grader.base.errors import UserError
 from grader.classroom.intake.submission import Submission
 from grader.classroom.marking.marker import Marker
 from grader.classroom.repair.choice import candidates
@@ -17,7 +18,6 @@ from grader.classroom.running.launchers import Spawner, new_launcher
 from grader.classroom.running.limits import MB, RunLimits
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Part, Template
-from grader.errors import UserError
 from tests.courses import LESSON, Paper, one_wrong, solved
 
 LOW = RunLimits(cell_seconds=2, check_seconds=1, memory_mb=900, written_mb=5, written_files=50)

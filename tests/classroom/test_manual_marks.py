@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from grader.course import notebook_in
+from grader.base.course import notebook_in
 from tests.courses import (
     FULL,
     LAST_COLUMN,

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from grader.course import notebook_in
+from grader.base.course import notebook_in
 from tests.courses import (
     FULL,
     LESSON,

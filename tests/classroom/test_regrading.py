@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 import psutil
 import pytest
 
+from grader.base.course import notebook_in
 from grader.classroom.running import sandbox
-from grader.course import notebook_in
 from tests.courses import (
     FULL,
     LESSON,

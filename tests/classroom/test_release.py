@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from grader.course import notebook_in
-from grader.notebooks import course_answer
+from grader.base.course import notebook_in
+from grader.base.notebooks import course_answer
 from tests.courses import (
     FULL,
     LESSON,

@@ -99,7 +99,7 @@ ALLOWED = {
 def tried(request, pristine_course):
     user = 64999 if request.param == "not root" else 0
     if user and os.geteuid():
-        pytest.skip("already not root")
+        pytest.skip("needs root, to become another user")
     with (
         tempfile.TemporaryDirectory() as top,
         socket.create_server(("127.0.0.1", 0)) as tcp,

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from grader.course import SHIPPED, STARTERS, lessons_in
+from grader.base.course import SHIPPED, STARTERS, lessons_in
 from tests.courses import Paper, grade, hand_in, lost, solved
 
 # One process imports torch, and each lesson has a fork of it, as in grading.

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import grader
+from grader.base.course import SOLUTIONS
 from grader.checking.cards import verdict_card
-from grader.course import SOLUTIONS
 from grader.exercises import lesson_names, tasks_of
 from grader.explaining import apart
 from tests.lesson_code import answer_from, cells_of

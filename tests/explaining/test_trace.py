@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import grader
-from grader.errors import UserError
+from grader.base.errors import UserError
 
 LENGTHS = torch.tensor([3, 2, 4])
 STEPS = torch.arange(24.0).view(3, 4, 2).cos()

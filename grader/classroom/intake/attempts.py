@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from grader.base.errors import UserError
 from grader.classroom.intake.submission import (
     EXCHANGE_FILES,
     TIMESTAMP,
@@ -14,7 +15,6 @@ from grader.classroom.lms import canvas, plain
 from grader.classroom.lms.archive import DownloadedFile, shared_folder, unzipped
 from grader.classroom.lms.uploads import Upload
 from grader.classroom.records.register import Delivery
-from grader.errors import UserError
 
 _MOST_ZIPS_DEEP = 3
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from grader.base.errors import UserError
 from grader.classroom.folder import Course
 from grader.classroom.intake import students
 from grader.classroom.intake.attempts import Attempt, attempts_in
@@ -19,7 +20,6 @@ from grader.classroom.lms.people import Person
 from grader.classroom.lms.uploads import Known, Sender, Upload
 from grader.classroom.records.register import Register, Unplaced
 from grader.classroom.source import notebook_names
-from grader.errors import UserError
 
 _SAMPLE = 25  # senders, by whose notebooks a download's lesson is told
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from grader.base.errors import UserError
 from grader.classroom.lms import blackboard, brightspace, canvas, moodle, plain
 from grader.classroom.lms.archive import DownloadedFile, shared_folder
 from grader.classroom.lms.uploads import Known, Sender, Upload
-from grader.errors import UserError
 
 # Canvas's names are the least distinctive, so it has the last claim on each.
 SYSTEMS: dict[str, Any] = {

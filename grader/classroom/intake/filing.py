@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
+from grader.base.errors import UserError
 from grader.classroom.folder import Course
 from grader.classroom.intake.attempts import Attempt
 from grader.classroom.intake.recognition import Recogniser
 from grader.classroom.intake.submission import Submission
 from grader.classroom.records.register import Query, Receipt, Register
-from grader.errors import UserError
 
 
 def write_folder(course: Course, submission: Submission, folder: Path) -> None:

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain, count
 
+from grader.base.errors import UserError
 from grader.classroom.intake.roster import id_problem
 from grader.classroom.lms import brightspace, canvas, moodle
 from grader.classroom.lms.people import Person, name_key
 from grader.classroom.lms.uploads import Sender, Upload
 from grader.classroom.records.register import Delivery, Register
-from grader.errors import UserError
 
 NAMELESS = "no system"  # that of a file whose name does not say whose it is
 

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import cached_property
 
+from grader.base.errors import UserError
+from grader.base.notebooks import Notebook, grading, parse_notebook, stamp_of
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import Submission
 from grader.classroom.source import Source
-from grader.errors import UserError
-from grader.notebooks import Notebook, grading, parse_notebook, stamp_of
 
 
 class Recogniser:

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+from grader.base.errors import UserError
 from grader.classroom.lms import canvas, moodle
 from grader.classroom.lms.people import Person, first_name_first
 from grader.classroom.lms.tables import Table, cell, read_table
-from grader.errors import UserError
 
 
 def id_problem(student: str) -> str | None:

@@ -8,9 +8,9 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from grader.errors import UserError
-from grader.files import is_clutter
-from grader.notebooks import MOST_NOTEBOOK_BYTES
+from grader.base.errors import UserError
+from grader.base.files import is_clutter
+from grader.base.notebooks import MOST_NOTEBOOK_BYTES
 
 MOST_FILES = 1000
 MOST_BYTES = 2 * MOST_NOTEBOOK_BYTES

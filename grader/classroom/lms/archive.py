@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from grader.errors import UserError
-from grader.files import is_clutter
+from grader.base.errors import UserError
+from grader.base.files import is_clutter
 
 MOST_DOWNLOAD_BYTES = 5 * 10**9
 MOST_DOWNLOAD_FILES = 100_000

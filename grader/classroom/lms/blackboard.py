@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+from grader.base.errors import UserError
 from grader.classroom.lms.archive import DownloadedFile
 from grader.classroom.lms.uploads import Known, Sender, Upload
-from grader.errors import UserError
 
 SYSTEM = "Blackboard"
 _RECEIPT = "blackboard-receipt.txt"

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from datetime import datetime
 
+from grader.base.errors import UserError
 from grader.classroom.lms.archive import DownloadedFile
 from grader.classroom.lms.uploads import Known, Sender, Upload, split_prefix
-from grader.errors import UserError
 
 SYSTEM = "Brightspace"
 _NAME = re.compile(r"(\d+)-\d+ - (.+?) - ((?:(?! - ).)*\d(?:(?! - ).)*)(?: - (.+))?")

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 
+from grader.base.errors import UserError
 from grader.classroom.lms.archive import DownloadedFile
 from grader.classroom.lms.people import Person, first_name_first
 from grader.classroom.lms.tables import Table, cell
 from grader.classroom.lms.uploads import Known, Sender, Upload
-from grader.errors import UserError
 
 SYSTEM = "Canvas"
 ANONYMOUS = "anon_"

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
+from grader.base.errors import UserError
 from grader.classroom.lms.archive import DownloadedFile
 from grader.classroom.lms.people import Person
 from grader.classroom.lms.tables import Table, cell, read_number
 from grader.classroom.lms.uploads import Known, Sender, Upload, split_prefix
-from grader.errors import UserError
 
 SYSTEM = "Moodle"
 _NAME = re.compile(r"(.+?)_(\d+)_assignsubmission_[a-z]+(?:_(.*))?")

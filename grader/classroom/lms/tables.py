@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from grader.errors import UserError
+from grader.base.errors import UserError
 
 MOST_TABLE_BYTES = 50_000_000
 _BOM = "\ufeff"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
+from grader.base.notebooks import grading, is_test, name_of, shows_pass
 from grader.classroom.marking.outcomes import UNPARSED, RanCell
 from grader.classroom.records.holds import Hold, HoldKind
 from grader.classroom.repair.answers import Answer, Answers
 from grader.classroom.repair.rebuild import Repaired
 from grader.classroom.running.watch import CRASHED
-from grader.notebooks import grading, is_test, name_of, shows_pass
 
 # What an answer can raise here, though it ran in the student's own kernel.
 _ACCIDENTS = ("NameError", "ImportError", "ModuleNotFoundError", "FileNotFoundError")

@@ -11,6 +11,7 @@ from pathlib import Path
 from nbgrader.api import Gradebook
 from tqdm import tqdm
 
+from grader.base.errors import UserError
 from grader.classroom.folder import seed_for
 from grader.classroom.intake.submission import Submission
 from grader.classroom.marking.marker import Marker
@@ -26,7 +27,6 @@ from grader.classroom.reports.feedback import write_feedback
 from grader.classroom.running.job import RunLog
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.source import Source
-from grader.errors import UserError
 
 
 @cache

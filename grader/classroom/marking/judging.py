@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from grader.base.notebooks import course_answer
 from grader.checking.cards import verdict_card
 from grader.checking.judge import judge
 from grader.checking.observe import Record
@@ -13,7 +14,6 @@ from grader.classroom.marking.outcomes import Judged
 from grader.classroom.records.results import Finding
 from grader.exercises import find_task
 from grader.explaining.view import explained
-from grader.notebooks import course_answer
 
 
 @dataclass(eq=False)

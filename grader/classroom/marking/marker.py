@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from grader.base.notebooks import Cell, Notebook, grading, is_manual, is_test, name_of
 from grader.classroom.intake.submission import Submission
 from grader.classroom.marking.doubts import doubts
 from grader.classroom.marking.marks import blank_marks, is_unanswered, marks_of
@@ -16,7 +17,6 @@ from grader.classroom.repair.choice import Candidates, between, candidates
 from grader.classroom.repair.rebuild import Repaired, repair
 from grader.classroom.running.runner import JobRunner, NeverEndsError
 from grader.classroom.template import Part, Template, is_ignored
-from grader.notebooks import Cell, Notebook, grading, is_manual, is_test, name_of
 
 _NO_CREDIT = "it gave no credit"
 

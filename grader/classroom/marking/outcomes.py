@@ -5,10 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from grader.base.errors import UserError
+from grader.base.notebooks import Cell, grading, is_test, joined, name_of
+from grader.checking.verdict import Status
 from grader.classroom.records.results import Finding
-from grader.classroom.running.job import Ran
-from grader.errors import UserError
-from grader.notebooks import Cell, grading, is_test, joined, name_of
+from grader.classroom.running.job import Output, Ran
 
 CHECK_FAILED = "CheckFailed"
 WROTE_TO_STDERR = "it wrote to stderr"
@@ -26,11 +27,11 @@ class Judged:
 
     @property
     def passed(self) -> bool:
-        return self.finding["status"] == "passed"
+        return self.finding["status"] == Status.PASSED
 
     @property
     def is_attempted(self) -> bool:
-        return self.finding["status"] != "not attempted"
+        return self.finding["status"] != Status.NOT_ATTEMPTED
 
 
 @dataclass
@@ -85,14 +86,15 @@ def with_outputs(cell: Cell, ran: Ran, count: int) -> Cell:
 
 
 def _output(kind: str, text: str, count: int) -> dict[str, Any]:
-    if kind == "error":
+    if kind == Output.ERROR:
         return error_output("Error", text)
-    if kind in ("stdout", "stderr", "warning"):  # unlike in nbgrader, a warning fails nothing
-        name = "stderr" if kind == "stderr" else "stdout"
+    # Unlike in nbgrader, a warning fails nothing.
+    if kind in (Output.STDOUT, Output.STDERR, Output.WARNING):
+        name = "stderr" if kind == Output.STDERR else "stdout"
         return {"output_type": "stream", "name": name, "text": text}
-    is_image = kind == "png" and re.fullmatch(r"[A-Za-z0-9+/=\s]+", text)
+    is_image = kind == Output.PNG and re.fullmatch(r"[A-Za-z0-9+/=\s]+", text)
     shown = {"data": {"image/png" if is_image else "text/plain": text or " "}, "metadata": {}}
-    if kind == "result":
+    if kind == Output.RESULT:
         return {"output_type": "execute_result", "execution_count": count, **shown}
     return {"output_type": "display_data", **shown}
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
+from grader.base.course import PRIVATE_EXERCISES
+from grader.base.errors import UserError
+from grader.base.files import write_whole
+from grader.base.notebooks import Cell, is_test, name_of
 from grader.classroom.marking.outcomes import RanCell, settle_test, with_outputs
 from grader.classroom.marking.plan import Planner
 from grader.classroom.running.job import Job, RunLog, Setup, When
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Part, Template
-from grader.course import PRIVATE_EXERCISES
-from grader.errors import UserError
-from grader.files import write_whole
-from grader.notebooks import Cell, is_test, name_of
 
 if TYPE_CHECKING:
     from grader.classroom.marking.judging import Judge

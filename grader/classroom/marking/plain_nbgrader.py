@@ -14,13 +14,13 @@ from nbgrader import preprocessors
 from nbgrader.converters import Autograde, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 
+from grader.base.errors import UserError
+from grader.base.notebooks import read_notebook
 from grader.classroom.folder import Course
 from grader.classroom.marking.outcomes import error_output
 from grader.classroom.running import sandbox
 from grader.classroom.source import Source
 from grader.classroom.template import named_files, uses_checks
-from grader.errors import UserError
-from grader.notebooks import read_notebook
 
 _WHERE_THINGS_ARE = ("db_url", "source_directory", "submitted_directory", "autograded_directory")
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from grader.base.course import PRIVATE_EXERCISES, STARTERS, lessons_in, notebook_in
+from grader.base.errors import UserError
+from grader.base.notebooks import Notebook, grading, name_of, read_limited, read_notebook, stamp_of
 from grader.classroom.intake.submission import Submission, is_notebook
 from grader.classroom.marking.marker import Marked, Marker
 from grader.classroom.repair.matching import CellMatching
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import FILES, Part, Template, digest_of, uses_checks
-from grader.course import PRIVATE_EXERCISES, STARTERS, lessons_in, notebook_in
-from grader.errors import UserError
-from grader.notebooks import Notebook, grading, name_of, read_limited, read_notebook, stamp_of
-from grader.workspace import RELEASED_STARTER
+from grader.student.workspace import RELEASED_STARTER
 
 _PUBLIC_SEED = 0
 

@@ -8,11 +8,11 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from nbgrader.converters import Autograde
 from nbgrader.preprocessors import Execute
 
+from grader.base.errors import UserError, unknown
 from grader.classroom.folder import Course
 from grader.classroom.running.job import Confinement
 from grader.classroom.running.limits import RunLimits
 from grader.classroom.source import Source
-from grader.errors import UserError, unknown
 
 _LIMITS = ("notebook_seconds", "memory_mb", "processes", "threads", "written_mb", "written_files")
 _OTHERS = ("readable", "grades_lessons")

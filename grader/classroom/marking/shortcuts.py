@@ -7,10 +7,10 @@ an instructor has written or edited is always run.
 
 from collections.abc import Iterable
 
+from grader.base.course import STARTERS, notebook_in
+from grader.base.notebooks import Cell, grading, read_notebook
 from grader.classroom.repair.cell_code import bound_names, statements, used_names, without_picture
 from grader.classroom.template import Part
-from grader.course import STARTERS, notebook_in
-from grader.notebooks import Cell, grading, read_notebook
 
 # By these, code can reach a name without spelling it out.
 _INDIRECT = {"eval", "exec", "globals", "locals", "vars", "dir", "get_ipython", "__main__"}

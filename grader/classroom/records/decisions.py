@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
+from grader.base.errors import UserError
+from grader.base.files import write_whole
 from grader.classroom.records.holds import HoldKind
-from grader.errors import UserError
-from grader.files import write_whole
 
 FORMAT = 2
 # Accepting one of these changes how the submission is marked, and not only whether that counts.

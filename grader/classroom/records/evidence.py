@@ -6,14 +6,8 @@ notebook that they marked under autograded/, with its tests and its files.
 
 from pathlib import Path
 
-from grader.classroom.intake.submission import TIMESTAMP, Submission
-from grader.classroom.records.gradebook import Entered
-from grader.classroom.records.manual_marks import SHOWS, shown_to_markers
-from grader.classroom.records.results import CellMark, Work
-from grader.classroom.source import Source
-from grader.classroom.template import is_ignored
-from grader.errors import UserError
-from grader.notebooks import (
+from grader.base.errors import UserError
+from grader.base.notebooks import (
     Notebook,
     grading,
     is_answer,
@@ -22,6 +16,12 @@ from grader.notebooks import (
     name_of,
     parse_notebook,
 )
+from grader.classroom.intake.submission import TIMESTAMP, Submission
+from grader.classroom.records.gradebook import Entered
+from grader.classroom.records.manual_marks import SHOWS, shown_to_markers
+from grader.classroom.records.results import CellMark, Work
+from grader.classroom.source import Source
+from grader.classroom.template import is_ignored
 
 
 class Evidence:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from grader.errors import UserError
+from grader.base.errors import UserError
 
 
 class HoldKind(StrEnum):

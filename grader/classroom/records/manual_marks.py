@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from grader.base.errors import UserError
+from grader.base.notebooks import Cell, Notebook, grading, name_of, read_notebook
 from grader.classroom.intake.submission import Submission
 from grader.classroom.records.decisions import Decisions, ManualMark
 from grader.classroom.records.gradebook import Entered, Score
 from grader.classroom.repair.answers import EARLIER, Answers
 from grader.classroom.template import Part
-from grader.errors import UserError
-from grader.notebooks import Cell, Notebook, grading, name_of, read_notebook
 
 # In the metadata of a notebook under autograded/: the submission and the file that it shows.
 SHOWS = "mindthepad_shows"

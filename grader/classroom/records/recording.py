@@ -5,6 +5,7 @@ import json
 import shutil
 from datetime import datetime
 
+from grader.base.files import write_whole
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import EXCHANGE_FILES, Submission
 from grader.classroom.marking.marker import Marked
@@ -19,7 +20,6 @@ from grader.classroom.records.manual_marks import (
 from grader.classroom.records.results import key_of, load_marking
 from grader.classroom.repair.answers import Answers
 from grader.classroom.template import Template
-from grader.files import write_whole
 
 
 class Recording:

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict
 
+from grader.base.files import write_whole
 from grader.classroom.records.holds import Hold, HoldKind
-from grader.files import write_whole
 
 FORMAT = 2
 

@@ -9,6 +9,7 @@ from enum import StrEnum
 from nbgrader import api
 from sqlalchemy import select
 
+from grader.base.errors import UserError
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import Submission
 from grader.classroom.lms.people import Person
@@ -21,7 +22,6 @@ from grader.classroom.records.manual_marks import awaits_marker
 from grader.classroom.records.register import Receipt, Register
 from grader.classroom.records.results import Basis, Marking
 from grader.classroom.source import Source
-from grader.errors import UserError
 
 
 class State(StrEnum):

@@ -3,9 +3,9 @@
 import copy
 from pathlib import Path
 
-from grader.course import STARTERS, notebook_in
-from grader.files import write_whole, write_zip
-from grader.notebooks import Notebook, course_answer, notebook_text, read_notebook
+from grader.base.course import STARTERS, notebook_in
+from grader.base.files import write_whole, write_zip
+from grader.base.notebooks import Notebook, course_answer, notebook_text, read_notebook
 
 LESSON = "02_padding"
 _LAST_COLUMN = "def last_real_step(outputs, lengths):\n    return outputs[:, -1]"

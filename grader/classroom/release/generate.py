@@ -2,12 +2,12 @@
 
 from nbgrader.preprocessors import Execute, IgnorePattern
 
-from grader.authoring.starters import generate
+from grader.base.errors import UserError
+from grader.base.notebooks import Notebook, is_answer, name_of, parse_notebook, stamp_of
 from grader.classroom.release.secrets import without_secrets
 from grader.classroom.source import Source
 from grader.classroom.template import Part, Template
-from grader.errors import UserError
-from grader.notebooks import Notebook, is_answer, name_of, parse_notebook, stamp_of
+from grader.student.starters import generate
 
 
 def load_template(source: Source) -> Template:

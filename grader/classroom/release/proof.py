@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from grader.base.errors import UserError
+from grader.base.notebooks import grading, is_test
 from grader.classroom.marking.marker import Marker, failure
 from grader.classroom.running.runner import NeverEndsError
-from grader.errors import UserError
-from grader.notebooks import grading, is_test
 
 
 def prove(marker: Marker) -> Iterator[str]:

@@ -8,15 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from grader.classroom.folder import Course
-from grader.classroom.release.generate import load_template
-from grader.classroom.release.secrets import without_secrets
-from grader.classroom.source import Source
-from grader.classroom.template import FILES, SHIP, Template, digest_of
-from grader.course import CONFIG, SHIPPED, SOLUTIONS, notebook_in
-from grader.errors import UserError, unknown
-from grader.files import is_clutter, unused_name, write_whole
-from grader.notebooks import (
+from grader.base.course import CONFIG, SHIPPED, SOLUTIONS, notebook_in
+from grader.base.errors import UserError, unknown
+from grader.base.files import is_clutter, unused_name, write_whole
+from grader.base.notebooks import (
     HOLD_BACK,
     STAMP,
     Notebook,
@@ -27,7 +22,12 @@ from grader.notebooks import (
     replace_generated,
     stamp_of,
 )
-from grader.workspace import RELEASED_STARTER
+from grader.classroom.folder import Course
+from grader.classroom.release.generate import load_template
+from grader.classroom.release.secrets import without_secrets
+from grader.classroom.source import Source
+from grader.classroom.template import FILES, SHIP, Template, digest_of
+from grader.student.workspace import RELEASED_STARTER
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
+from grader.base.course import PRIVATE_EXERCISES
 from grader.classroom.template import Part
-from grader.course import PRIVATE_EXERCISES
 
 _MARKER = re.compile(r"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)")
 # What a notebook's JSON, a web page, UTF-16 or another layout puts between the same characters.

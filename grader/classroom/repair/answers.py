@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
+from grader.base.notebooks import Cell, grading, is_answer, is_graded, is_manual, is_test, name_of
 from grader.classroom.repair.cell_code import (
     Statement,
     bound_names,
@@ -14,7 +15,6 @@ from grader.classroom.repair.cell_code import (
     used_names,
 )
 from grader.classroom.template import Part
-from grader.notebooks import Cell, grading, is_answer, is_graded, is_manual, is_test, name_of
 
 EARLIER = "earlier-"  # begins the id of a cell that shows a marker an earlier answer
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from grader.notebook_hooks import without_cell_magic
+from grader.student.notebook_hooks import without_cell_magic
 
 _LONGEST_READ = 200_000
 _FENCED = re.compile(r"^```[a-z3]*\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from grader.base.errors import UserError
+from grader.base.notebooks import is_graded, name_of, parse_notebook
 from grader.classroom.intake.submission import Submission
 from grader.classroom.records.holds import Hold, HoldKind, NoMarkError
 from grader.classroom.repair.answers import Answers
 from grader.classroom.repair.rebuild import Repaired, likeness, repair
 from grader.classroom.template import Part, Template
-from grader.errors import UserError
-from grader.notebooks import is_graded, name_of, parse_notebook
 
 MOST_RIVALS = 5
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from grader.base.errors import UserError
+from grader.base.notebooks import Cell, Notebook, grading, is_answer, name_of, stamp_of, tags
 from grader.classroom.repair.cell_code import bound_names, is_still_stub, statements, unfenced
 from grader.classroom.repair.matching import CellMatching, answers, is_unchanged, marker_of
 from grader.classroom.template import Part
-from grader.errors import UserError
-from grader.notebooks import Cell, Notebook, grading, is_answer, name_of, stamp_of, tags
 
 MOST_CELLS = 2000
 OWN = "own-"  # begins the id of a cell that the student added

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable
 
+from grader.base.files import zipped
 from grader.classroom.lms import canvas
 from grader.classroom.lms.tables import Table, as_text
 from grader.classroom.records.standing import Standing
-from grader.files import zipped
 
 HEADINGS = "student name email lesson score max_score raw_score late_penalty late status".split()  # noqa: SIM905
 

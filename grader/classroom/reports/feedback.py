@@ -2,20 +2,20 @@
 
 import hmac
 
+from grader.base.files import write_whole
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import EXCHANGE_FILES, EXCHANGE_SECRET
 from grader.classroom.records.holds import causes_for_students
 from grader.classroom.records.results import key_of
 from grader.classroom.records.standing import Standing
-from grader.classroom.reports.explaining import explain
+from grader.classroom.reports.accounts import account_of
 from grader.classroom.reports.pages import render
-from grader.files import write_whole
 
 
 def feedback_page(standing: Standing) -> str:
     entered, marking = standing.entered, standing.marking
     rows = [
-        (mark, entered.scores[key_of(mark)], explain(mark, entered.scores[key_of(mark)]))
+        (mark, entered.scores[key_of(mark)], account_of(mark, entered.scores[key_of(mark)]))
         for mark in (marking["marks"] if marking else ())
         if entered
     ]

@@ -4,11 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
+from grader.checking.verdict import Status
 from grader.classroom.records.holds import HoldKind
 from grader.classroom.records.register import Register
 from grader.classroom.records.results import key_of
 from grader.classroom.records.standing import Standing, State
-from grader.classroom.reports.explaining import explain
+from grader.classroom.reports.accounts import account_of
 from grader.classroom.reports.pages import render
 
 _BANDS = 10
@@ -67,7 +68,7 @@ class LessonReport:
                 row = self.exercises.setdefault(key_of(mark), new_row)
                 row.marked += 1
                 row.passed += score.value >= score.points
-                row.not_attempted += explain(mark).result == "not attempted"
+                row.not_attempted += account_of(mark).result == Status.NOT_ATTEMPTED
             for finding in mark["findings"]:
                 if name := finding["mistake"]:
                     new = MistakeRow(finding["exercise"], name, finding["what"], mark["section"])

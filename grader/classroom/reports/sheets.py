@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from grader.base.errors import UserError, unknown
 from grader.classroom.lms import canvas, moodle
 from grader.classroom.lms.people import Person, name_key
 from grader.classroom.lms.tables import Table, cell, read_number
 from grader.classroom.records.register import Register
 from grader.classroom.records.standing import Standing, State
-from grader.errors import UserError, unknown
 
 _WhoIs = Callable[[list[str], Person], str | None]
 

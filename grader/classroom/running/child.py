@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from grader.classroom.running import job as files
 from grader.classroom.running import sandbox
 from grader.classroom.running.inside import sitecustomize
-from grader.classroom.running.job import Confinement, Setup, Step, Stop, When
+from grader.classroom.running.job import Confinement, Output, Setup, Step, Stop, When
 from grader.classroom.running.limits import MB, RunLimits
 from grader.classroom.running.refusals import Refusals
 from grader.classroom.running.shell import Shell
@@ -92,7 +92,7 @@ class _Run:
             return None
         self.number, self.statement = number, -1
         if cause := self.next_statement():
-            return {"outputs": [("error", f"Stopped: this code {cause}.")], "records": []}
+            return {"outputs": [(Output.ERROR, f"Stopped: this code {cause}.")], "records": []}
         shell, observer = self.shell, self.observer
         if observer:
             observer.begin(step, shell.user_ns)
@@ -100,7 +100,7 @@ class _Run:
             shell.take_over_streams()
         forgiving = self.forgiving and not step.test
         outputs = shell.run_step(step.source, self.limits, forgiving=forgiving).plain()
-        said = [text for kind, text in outputs if kind != "png"]
+        said = [text for kind, text in outputs if kind != Output.PNG]
         said += observer.errors if observer else []
         if any("NameError" in text for text in said):
             self.met_name_error.add(step.cell)

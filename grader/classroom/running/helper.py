@@ -8,7 +8,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
-from grader.errors import UserError
+from grader.base.errors import UserError
 
 
 def build(name: str, arguments: tuple[Any, ...]) -> Any:

@@ -20,6 +20,16 @@ class When(StrEnum):
     AGAIN_AFTER_NAME_ERROR = "again after NameError"
 
 
+class Output(StrEnum):
+    STDOUT = "stdout"
+    STDERR = "stderr"
+    WARNING = "warning"
+    DISPLAY = "display"
+    RESULT = "result"
+    PNG = "png"
+    ERROR = "error"
+
+
 @dataclass(frozen=True)
 class Step:
     cell: int
@@ -63,8 +73,7 @@ class Confinement:
 class Ran:
     """What one step left behind. All of it is the student's word."""
 
-    # stdout, stderr, warning, display, result, png or error; and its text
-    outputs: list[tuple[str, str]]
+    outputs: list[tuple[str, str]]  # the kind of Output, and its text
     records: list[tuple[str, str]]  # an exercise's id, and its record or explanation as JSON
     refused: str = ""  # what the sandbox did not allow
     forgiven: bool = False  # a line failed, and the cell went on

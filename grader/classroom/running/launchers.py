@@ -21,9 +21,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 
+from grader.base.errors import UserError
 from grader.classroom.running.helper import Proxy, build
 from grader.classroom.running.job import SCRATCH, Setup
-from grader.errors import UserError
 
 if TYPE_CHECKING:
     from grader.classroom.running.steward import Steward

@@ -8,16 +8,16 @@ from typing import Any
 import torch
 
 import grader
-from grader import notebook_hooks, session
+from grader.base.course import PRIVATE_EXERCISES
+from grader.base.notebooks import demonstrations
 from grader.checking.exercise import Exercise
 from grader.checking.observe import observe
 from grader.checking.plain import to_json
 from grader.classroom.running.job import Setup, Step
 from grader.classroom.running.withholding import withhold_answers
-from grader.course import PRIVATE_EXERCISES
 from grader.exercises import Task, find_task
 from grader.explaining.failure import Failure, explain, public_outcomes
-from grader.notebooks import demonstrations
+from grader.student import notebook_hooks, session
 
 
 class Observer:

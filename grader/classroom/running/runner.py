@@ -6,12 +6,12 @@ import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from grader.base.errors import UserError
 from grader.classroom.running import job as files
 from grader.classroom.running.job import Confinement, Job, Ran, RunLog, Stop
 from grader.classroom.running.launchers import Launcher
 from grader.classroom.running.limits import RunLimits
 from grader.classroom.running.watch import CRASHED, TICK, Watch
-from grader.errors import UserError
 
 
 class NeverEndsError(UserError):

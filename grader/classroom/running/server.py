@@ -14,12 +14,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
+from grader.base.errors import UserError
 from grader.classroom.running import child, sandbox
 from grader.classroom.running.helper import serve_object
 from grader.classroom.running.job import Setup
 from grader.classroom.running.shell import Shell
 from grader.classroom.running.syscalls import compiled_filter
-from grader.errors import UserError
 
 _DIE_WITH_PARENT, _ADOPT_ORPHANS = 1, 36
 _LONGEST_REQUEST = 1 << 16

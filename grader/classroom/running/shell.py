@@ -20,6 +20,7 @@ from IPython.core.error import StdinNotImplementedError, UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from grader.classroom.running.job import Output
 from grader.classroom.running.limits import RunLimits
 
 # What a line can raise here though it ran for the student. The rest of its cell still runs.
@@ -42,7 +43,7 @@ class Outputs:
         self.image_bytes = limits.cell_image_bytes
 
     def add(self, kind: str, text: str) -> None:
-        if kind == "png":
+        if kind == Output.PNG:
             self.image_bytes -= len(text)
             if self.image_bytes >= 0:
                 self.entries.append((kind, [text]))
@@ -50,11 +51,11 @@ class Outputs:
             self.characters -= len(text)
             if self.characters <= 0:
                 text = f"{text[: len(text) + self.characters]}\n[The rest is not shown.]\n"
-            if kind.startswith("std") and self.entries and self.entries[-1][0] == kind:
+            if kind in _DESCRIPTORS and self.entries and self.entries[-1][0] == kind:
                 self.entries[-1][1].append(text)
             else:
                 self.entries.append((kind, [text]))
-        elif text and kind != "stdout" and all(kind != seen for seen, _ in self.entries):
+        elif text and kind != Output.STDOUT and all(kind != seen for seen, _ in self.entries):
             self.entries.append((kind, [text[:1000]]))
 
     def plain(self) -> list[tuple[str, str]]:
@@ -95,17 +96,19 @@ class _Result(DisplayHook):
 
     def write_format_data(self, format_dict: Any, *_: Any, **__: Any) -> None:
         shell: Any = self.shell
-        shell.keep("result", format_dict)
+        shell.keep(Output.RESULT, format_dict)
 
 
 class _Display(DisplayPublisher):
     def publish(self, data: Any, *_: Any, **__: Any) -> None:
         shell: Any = self.shell
-        shell.keep("display", data)
+        shell.keep(Output.DISPLAY, data)
 
     def clear_output(self, wait: bool = False) -> None:
         shell: Any = self.shell
-        shell.outputs.entries = [entry for entry in shell.outputs.entries if entry[0] == "error"]
+        shell.outputs.entries = [
+            entry for entry in shell.outputs.entries if entry[0] == Output.ERROR
+        ]
 
 
 class Shell(InteractiveShell):
@@ -149,7 +152,7 @@ class Shell(InteractiveShell):
                     os.ftruncate(file, 0)
 
     def _show_warning(self, message: Any, category: Any, *_: Any, **__: Any) -> None:
-        self.outputs.add("warning", f"{category.__name__}: {message}\n")
+        self.outputs.add(Output.WARNING, f"{category.__name__}: {message}\n")
 
     def run_step(self, source: str, limits: RunLimits, *, forgiving: bool) -> Outputs:
         self.outputs, self.forgiving = Outputs(limits), forgiving
@@ -157,8 +160,8 @@ class Shell(InteractiveShell):
         builtins.input = self._input
         result = self.run_cell(source, store_history=self.keeps_history)
         self._take_captured()
-        if not result.success and all(kind != "error" for kind, _ in self.outputs.entries):
-            self.outputs.add("error", repr(result.error_before_exec or result.error_in_exec))
+        if not result.success and all(kind != Output.ERROR for kind, _ in self.outputs.entries):
+            self.outputs.add(Output.ERROR, repr(result.error_before_exec or result.error_in_exec))
         return self.outputs
 
     def transform_cell(self, raw_cell: str) -> str:
@@ -179,7 +182,7 @@ class Shell(InteractiveShell):
     async def run_code(self, code_obj: Any, result: Any = None, *, async_: bool = False) -> bool:
         """Returns whether the rest of the cell is given up."""
         if cause := self.before_statement():
-            self.outputs.add("error", f"Stopped: this code {cause}.")
+            self.outputs.add(Output.ERROR, f"Stopped: this code {cause}.")
             self.has_forgiven |= self.forgiving
             return not self.forgiving
         process, self.asked = os.getpid(), False
@@ -196,7 +199,7 @@ class Shell(InteractiveShell):
         self._take_captured()
         if image := data.get("image/png"):
             self.outputs.add(
-                "png", image if isinstance(image, str) else base64.b64encode(image).decode()
+                Output.PNG, image if isinstance(image, str) else base64.b64encode(image).decode()
             )
         else:
             self.outputs.add(kind, str(data.get("text/plain", "")))
@@ -205,7 +208,9 @@ class Shell(InteractiveShell):
         kind, error, frames = exc_tuple or sys.exc_info()
         own = (f for f in traceback.extract_tb(frames) if f.filename.startswith("<ipython"))
         lines = [f"    {frame.line}\n" for frame in own][-5:]
-        self.outputs.add("error", "".join([*lines, *traceback.format_exception_only(kind, error)]))
+        self.outputs.add(
+            Output.ERROR, "".join([*lines, *traceback.format_exception_only(kind, error)])
+        )
 
     def showsyntaxerror(self, *_: Any, **__: Any) -> None:
         self.showtraceback()
@@ -213,7 +218,7 @@ class Shell(InteractiveShell):
     showindentationerror = showsyntaxerror
 
     def _showtraceback(self, etype: Any, evalue: Any, stb: list[str]) -> None:
-        self.outputs.add("error", "\n".join(stb))
+        self.outputs.add(Output.ERROR, "\n".join(stb))
 
     def _input(self, prompt: object = "") -> str:
         if not self.forgiving:

@@ -11,11 +11,11 @@ from functools import cache
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from grader.base.course import PRIVATE_EXERCISES
 from grader.checking.cases import PUBLIC_SEED, cases_of
 from grader.checking.exercise import Exercise
 from grader.checking.quiz import Quiz
 from grader.classroom.running.sandbox import ANSWERS
-from grader.course import PRIVATE_EXERCISES
 
 _REFUSAL = "This is the course's own code, which earns nothing as an answer."
 _MODULES = ("grader.exercises.", "grader.training.seq2seq")

@@ -8,20 +8,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from grader.base.errors import UserError
+from grader.base.files import write_whole
 from grader.classroom.folder import seed_for
 from grader.classroom.intake.submission import Submission
 from grader.classroom.lms.gradescope.bundle import PRIVATE, read_bundle
 from grader.classroom.marking.marker import Marked, Marker
 from grader.classroom.records.holds import causes_for_students
 from grader.classroom.records.results import CellMark, key_of
-from grader.classroom.reports.explaining import explain
+from grader.classroom.reports.accounts import account_of
 from grader.classroom.running import sandbox
 from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import Template
-from grader.errors import UserError
-from grader.files import write_whole
 
 _UNUSED_USER_ID = 64123
 # Two passes must fit in Gradescope's ten minutes, past which it gives 0.
@@ -43,7 +43,7 @@ def confinement_for(root: Path) -> Confinement:
 
 
 def _test(mark: CellMark, *, is_withheld: bool) -> dict[str, Any]:
-    explained = explain(mark)
+    explained = account_of(mark)
     printed = [work["output"] for work in mark["work"] if work["output"]]
     hidden = ["These points also depend on hidden tests."] if mark["hidden"] else []
     verdicts = (finding["text"] for finding in explained.findings)

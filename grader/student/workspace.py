@@ -3,10 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.course import SHIPPED, STARTERS, lessons_in, notebook_in
-from grader.errors import UserError
-from grader.files import unused_name, write_whole
-from grader.notebooks import checked_ids, is_untouched, parse_notebook, read_notebook, shows_pass
+from grader.base.course import SHIPPED, STARTERS, lessons_in, notebook_in
+from grader.base.errors import UserError
+from grader.base.files import unused_name, write_whole
+from grader.base.notebooks import (
+    checked_ids,
+    is_untouched,
+    parse_notebook,
+    read_notebook,
+    shows_pass,
+)
 
 # An instructor's release keeps an untouched copy of each notebook beside it, under this name.
 RELEASED_STARTER = ".starter"
@@ -37,7 +43,7 @@ def fresh_starter(lesson: str, folder: Path) -> bytes:
     if is_untouched(notebook_in(STARTERS, lesson)):
         return notebook_in(STARTERS, lesson).read_bytes()
     # Someone has worked in the checkout's own lessons/.
-    from grader.authoring.starters import generate, load_config
+    from grader.student.starters import generate, load_config
 
     return generate(load_config(SHIPPED), lesson)[f"{lesson}.ipynb"]
 

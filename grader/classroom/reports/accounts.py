@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from grader.checking.verdict import Status
 from grader.classroom.marking.outcomes import UNPARSED, WROTE_TO_STDERR
 from grader.classroom.records.gradebook import Score
 from grader.classroom.records.results import CellMark, Finding
@@ -11,13 +12,13 @@ _UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Account:
     result: str  # a word or two, for a table
     why: str = ""
     findings: tuple[Finding, ...] = ()  # the verdicts that are worth showing with it
 
 
-def explain(mark: CellMark, score: Score | None = None) -> Explanation:
+def account_of(mark: CellMark, score: Score | None = None) -> Account:
     """`score` has what a person has added since."""
     automatic = _automatic(mark)
     if score is None or not score.is_by_hand:
@@ -31,32 +32,32 @@ def explain(mark: CellMark, score: Score | None = None) -> Explanation:
         said.append(f"A marker read this, and gave it {score.manual:g} of {mark['points']:g}.")
     if score.extra_credit:
         said.append(f"A marker added {score.extra_credit:g} in extra credit.")
-    return Explanation(result, " ".join(filter(None, said)), automatic.findings)
+    return Account(result, " ".join(filter(None, said)), automatic.findings)
 
 
-def _automatic(mark: CellMark) -> Explanation:
+def _automatic(mark: CellMark) -> Account:
     findings, score = tuple(mark["findings"]), mark["score"]
     if not mark["work"]:
-        return Explanation("not handed in", "There was no notebook to mark this in.")
+        return Account("not handed in", "There was no notebook to mark this in.")
     if mark["is_manual"]:
         if score is None:
-            return Explanation("for a person to mark" if mark["points"] else "answered")
-        return Explanation("not attempted", "No answer was written." if mark["points"] else "")
-    if failed := [finding for finding in findings if finding["status"] != "passed"]:
-        unrun = _about_unparsed_cell(mark) if failed[0]["status"] != "held back" else ""
-        return Explanation(failed[0]["status"], unrun, findings)
+            return Account("for a person to mark" if mark["points"] else "answered")
+        return Account(Status.NOT_ATTEMPTED, "No answer was written." if mark["points"] else "")
+    if failed := [finding for finding in findings if finding["status"] != Status.PASSED]:
+        unrun = _about_unparsed_cell(mark) if failed[0]["status"] != Status.HELD_BACK else ""
+        return Account(failed[0]["status"], unrun, findings)
     error = next((work["error"] for work in mark["work"] if work["name"] == mark["name"]), "")
     if score == mark["points"] and (score or not error):
-        return Explanation("passed", "", findings)
+        return Account(Status.PASSED, "", findings)
     if error:
         return _about_error(mark, error)
     if score:
-        return Explanation("partial credit", "The test gave part of its points.", findings)
+        return Account("partial credit", "The test gave part of its points.", findings)
     if mark["hidden"]:  # a tick for the visible check would contradict the mark
         passed = "passed the check that you could see, and " * bool(findings)
         why = f"Your answer {passed}failed a test that is hidden."
-        return Explanation("failed a hidden test", why)
-    return Explanation("failed", "The test ran, and gave your answer no points.")
+        return Account("failed a hidden test", why)
+    return Account("failed", "The test ran, and gave your answer no points.")
 
 
 def _about_unparsed_cell(mark: CellMark) -> str:
@@ -65,26 +66,26 @@ def _about_unparsed_cell(mark: CellMark) -> str:
     return error and f"A cell of yours has a syntax error, so none of it ran. {error}"
 
 
-def _about_error(mark: CellMark, error: str) -> Explanation:
+def _about_error(mark: CellMark, error: str) -> Account:
     if error == WROTE_TO_STDERR:
         why = "Something was written to stderr while the test ran, which counts as failing it."
-        return Explanation("wrote to stderr", why)
+        return Account("wrote to stderr", why)
     if error.startswith("Stopped: this code "):
         why = f"Your code was stopped, because it {error.removeprefix('Stopped: this code ')}"
-        return Explanation("stopped", why)
+        return Account("stopped", why)
     if error.startswith(("NotImplementedError", "Not written yet")):
-        return Explanation(
-            "not attempted", "The line `raise NotImplementedError()` is still there."
+        return Account(
+            Status.NOT_ATTEMPTED, "The line `raise NotImplementedError()` is still there."
         )
     if unparsed := _about_unparsed_cell(mark):
-        return Explanation("syntax error", unparsed)
+        return Account("syntax error", unparsed)
     if not (undefined := _UNDEFINED.match(error)):
-        return Explanation("failed", f"The test ended with {error}")
+        return Account("failed", f"The test ended with {error}")
     name = undefined[1]
     defining = re.compile(rf"^(def |class |.*import .*)?\b{name}\b", re.MULTILINE)
     for work in (work for work in mark["work"] if work["name"] != mark["name"]):
         if work["error"] and defining.search(work["source"]):
             why = f"Your cell ended with an error before it defined `{name}`. {work['error']}"
-            return Explanation("error", why)
+            return Account("error", why)
     why = f"The test needs `{name}`, and nothing in your notebook had defined that name."
-    return Explanation("no answer found", f"{why} Was it renamed, deleted or left blank?")
+    return Account("no answer found", f"{why} Was it renamed, deleted or left blank?")

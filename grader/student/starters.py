@@ -8,8 +8,8 @@ from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config, PyFileConfigLoader
 
-from grader.course import CONFIG
-from grader.errors import UserError
+from grader.base.course import CONFIG
+from grader.base.errors import UserError
 
 
 def read_config(folder: Path) -> Config:

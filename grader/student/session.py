@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from grader.base.errors import UserError
+from grader.base.notebooks import course_answer, demonstrations
 from grader.checking.cards import card, listing, verdict_card
 from grader.checking.cases import PUBLIC_SEED
 from grader.checking.exercise import Exercise
@@ -15,11 +17,9 @@ from grader.checking.judge import judge
 from grader.checking.observe import observe
 from grader.checking.scripts import ScriptAnswer
 from grader.checking.verdict import CheckFailed, Status, Verdict
-from grader.errors import UserError
 from grader.exercises import Task, find_task
-from grader.notebook_hooks import running_shell, script_source
-from grader.notebooks import course_answer, demonstrations
 from grader.pictures import Picture, show
+from grader.student.notebook_hooks import running_shell, script_source
 
 _passed: set[str] = set()
 _hints_given: Counter[str] = Counter()

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from grader.course import SOLUTIONS, lessons_in, notebook_in
-from grader.errors import UserError
-from grader.files import unused_name, write_whole
+from grader.base.course import SOLUTIONS, lessons_in, notebook_in
+from grader.base.errors import UserError
+from grader.base.files import unused_name, write_whole
 
 # Notebooks stay plain JSON here: nbformat takes a second to import, and refuses damaged ones.
 Cell = dict[str, Any]

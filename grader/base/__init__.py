@@ -1,0 +1,1 @@
+"""What every layer uses: errors, safe writing, notebooks, and where the lessons are."""

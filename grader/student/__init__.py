@@ -1,0 +1,1 @@
+"""What a student calls and sees: checks, hints, their folder and their progress."""
