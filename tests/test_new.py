@@ -31,7 +31,7 @@ def test_an_instructors_own_lesson_is_released_and_graded(course, tmp_path):
     paper = Paper("20_pooling", tmp_path / "work")
     paper["real_total_20-answer"]["source"] = SOLVED.format("real_total_20")
     paper["second-answer"]["source"] = SOLVED.format("second").replace("- 1", "- 2")
-    paper.hand_in(course, "ada")
+    paper.save(notebook_in(course / "submitted/ada", "20_pooling"))
     assert run(course, "grade").status == 0
     assert run(course, "export", "20").status == 0
     assert ",2" in (course / "grades.csv").read_text("utf-8-sig")
