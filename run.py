@@ -1,6 +1,6 @@
 """Sets the course up in .venv, then runs it. Needs only Python 3.11 or later.
 
-python run.py             open JupyterLab at your next lesson
+python run.py             open the course in JupyterLab
 python run.py test        run every test
 python run.py COMMAND     run `mindthepad COMMAND`; try --help
 """
@@ -25,7 +25,11 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 INSTALLED = VENV / "mindthepad-installed"
 UNFINISHED = VENV / "mindthepad-unfinished"
 VERSIONS = "tested-versions.txt"
-TORCH = "torch==2.13.0"
+# The tested versions have no builds for Python 3.15, which takes the newest that it can get.
+IS_TESTED_PYTHON = sys.version_info < (3, 15)
+TORCH = "torch==2.13.0" if IS_TESTED_PYTHON else "torch>=2.15"
+LONGEST_WINDOWS_PATH = 259
+DEEPEST_TORCH_FILE = 192  # characters, after this folder's own path
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 ELSEWHERE = "The lessons also run in Google Colab: see docs/students.md."
 
@@ -44,7 +48,27 @@ def platform_problem() -> str | None:
     supported = {"Linux": ("x86_64", "aarch64"), "Darwin": ("arm64",), "Windows": ("amd64",)}
     if machine not in supported.get(system, ()):
         return f"PyTorch has no ready-made build for {system} on {machine}. {ELSEWHERE}"
+    room = LONGEST_WINDOWS_PATH - DEEPEST_TORCH_FILE
+    if system == "Windows" and len(str(ROOT)) > room and not (INSTALLED.is_file() or long_paths()):
+        return (
+            f"This folder's path has {len(str(ROOT))} characters. Windows limits a path's length, "
+            f"and PyTorch's files leave room for {room}. Move the folder to a shorter one, such as "
+            "C:\\course, or turn on long paths in Windows' settings."
+        )
     return None
+
+
+def long_paths() -> bool:
+    if sys.platform != "win32":
+        return False
+    import winreg
+
+    place = r"SYSTEM\CurrentControlSet\Control\FileSystem"
+    try:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, place) as key:
+            return bool(winreg.QueryValueEx(key, "LongPathsEnabled")[0])
+    except OSError:
+        return False
 
 
 def torch_source(pip_settings: str) -> list[str]:
@@ -94,7 +118,8 @@ def set_up(with_tests: bool) -> None:
         except subprocess.CalledProcessError:
             sys.exit("This Python cannot make an environment. On Debian, install python3-venv.")
     pip_install(TORCH, *torch_source(pip_settings() or ""))
-    pip_install("--constraint", VERSIONS, "--editable", ".[test]" if with_tests else ".")
+    pinned = ["--constraint", VERSIONS] if IS_TESTED_PYTHON else []
+    pip_install(*pinned, "--editable", ".[test]" if with_tests else ".")
     INSTALLED.write_text(wanted)
     UNFINISHED.unlink()
 

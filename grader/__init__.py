@@ -26,4 +26,4 @@ def __dir__() -> list[str]:
 
 
 if "IPython" in sys.modules:
-    import_module("grader.student.notebook_hooks").install()
+    import_module("grader.student.kernel").install()

@@ -1,6 +1,7 @@
 """The build keeps work, and nbval really compares what it built."""
 
 import shutil
+import ast
 import subprocess
 import sys
 
@@ -48,10 +49,10 @@ def test_nbval_fails_when_one_expected_output_changes(checkout):
     assert "something else" in done.stdout
 
 
-def test_a_lesson_without_the_package_says_how_to_get_it(tmp_path):
-    command = [sys.executable, "-I", "-S", "-c", Paper(LESSON)["setup"]["source"]]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "Run `python run.py`" in done.stderr.splitlines()[-1]
+def test_the_set_up_cell_is_imports_and_says_how_to_get_the_package():
+    body = ast.parse(source := Paper(LESSON)["setup"]["source"]).body
+    assert all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in body)
+    assert "import grader  # not found? Start with `python run.py`" in source
 
 
 def test_the_committed_notebooks_are_what_their_sources_build():

@@ -32,6 +32,4 @@ def execute(notebook: Notebook, folder: Path) -> Notebook:
             if output.get("name") == "stderr":
                 problem = joined(output["text"])
                 raise UserError(f"{folder.name}: {cell['id']} writes to stderr:\n{problem}")
-            # A widget dies with its kernel; without it, a saved slider shows its still picture.
-            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     return {**executed, "metadata": dict(notebook["metadata"])}

@@ -14,21 +14,13 @@ from grader.base.notebooks import Cell, Notebook, joined
 from grader.checking.exercise import Exercise
 from grader.checking.quiz import Quiz
 from grader.exercises import Task, tasks_of
-from grader.student.notebook_hooks import script_marker
+from grader.student.kernel import script_marker
 
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
-_GUARDED_IMPORT = """\
-try:
-    import grader
-except ModuleNotFoundError:
-    raise ModuleNotFoundError(
-        "This lesson needs the course's package. Run `python run.py` in the course's folder, "
-        "or run `%pip install COURSE` in a new cell, where COURSE is that folder or its git URL."
-    ) from None
-
-"""
+_IMPORT = "import grader  # not found? Start with `python run.py`, or see the student's guide"
 # The tag that lets "Run All" carry on past an unsolved exercise.
 _MAY_FAIL = "raises-exception"
+DRAWING = "drawing"  # the tag of a cell whose code is folded away
 
 
 class Role(StrEnum):
@@ -91,6 +83,8 @@ def add_expected_outputs(notebook: Notebook, executed: Notebook) -> None:
 
 def _cell(name: str, kind: str, source: str, tags: list[str], **grading: Any) -> Cell:
     metadata: dict[str, Any] = {"tags": tags} if tags else {}
+    if DRAWING in tags:  # JupyterLab and VS Code read the first, and Colab the second
+        metadata |= {"jupyter": {"source_hidden": True}, "cellView": "form"}
     if grading:
         defaults = {"grade": False, "solution": False, "locked": False, "task": False}
         metadata["nbgrader"] = {"grade_id": name, "schema_version": 3, **defaults, **grading}
@@ -109,10 +103,9 @@ def _expand(
     task_id, _, role = name.rpartition("-")
     task = tasks.get(task_id)
     source, tags = written.source, list(written.metadata.get("tags", ()))
-    if name == "setup":
-        imports = re.sub(r"^import grader\n", "", source + "\n", flags=re.MULTILINE)
-        yield _cell(name, "code", _GUARDED_IMPORT + imports.strip(), tags)
-    elif role == Role.WRITTEN:
+    if name == "setup":  # the one error that the package cannot explain shows this line
+        source = re.sub(r"^import grader$", _IMPORT, source, flags=re.MULTILINE)
+    if role == Role.WRITTEN:
         question, _, rubric = source.partition("### BEGIN SOLUTION")
         heading = "### Written question (optional)"
         yield _cell(f"{task_id}-statement", "markdown", f"{heading}\n\n{question.strip()}", [])

@@ -127,8 +127,13 @@ def digest(notebook: Notebook) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def cell_digest(cell: Cell) -> str:
+    return hashlib.sha256(" ".join(cell["source"].split()).encode()).hexdigest()[:8]
+
+
 def stamp(notebook: Notebook, lesson: str) -> None:
-    notebook["metadata"][STAMP] = {"lesson": lesson, "version": digest(notebook)}
+    cells = {cell["id"]: cell_digest(cell) for cell in notebook["cells"] if "id" in cell}
+    notebook["metadata"][STAMP] = {"lesson": lesson, "version": digest(notebook), "cells": cells}
 
 
 def stamp_of(notebook: Notebook) -> dict[str, Any]:

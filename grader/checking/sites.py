@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from grader.tracing.meter import is_own
+from grader.base.ownership import is_own
 
 
 @dataclass(frozen=True)

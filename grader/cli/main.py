@@ -14,10 +14,19 @@ from grader.base.errors import UserError
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
+        from importlib.metadata import version  # too slow to import for every command
+
+        print(f"mindthepad {version('mind-the-pad')}, with PyTorch {version('torch')}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mindthepad", description="Mind the Pad: batching must not change the answer."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
@@ -26,13 +35,13 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     def work_folder(to: argparse.ArgumentParser) -> None:
-        about = "your folder of lessons (default: work)"
-        to.add_argument("folder", nargs="?", type=Path, default="work", metavar="DIR", help=about)
+        about = "your folder of lessons (default: work, or the one that you are in)"
+        to.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=about)
 
     def selection(to: argparse.ArgumentParser) -> None:
         to.add_argument("--lessons", metavar="01-06,09", help="which lessons (default: all)")
 
-    start = command("start", "student", "Open JupyterLab at your first unfinished lesson.")
+    start = command("start", "student", "Open the course's home page, and JupyterLab.")
     work_folder(start)
     start.add_argument("--no-browser", action="store_true", help="only print the address")
 
@@ -43,7 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     work_folder(reset)
 
     check = command("check", "marking", "Run a notebook afresh, and show the points that it earns.")
-    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
+    check.add_argument("notebook", type=Path, metavar="NOTEBOOK", help="a file, or a lesson: 02")
+
+    about = "Bring your notebooks, or your course, up to the installed lessons."
+    work_folder(command("update", "updating", about))
 
     init = command("init", "instructor", "Make an nbgrader course folder, ready to grade.")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -145,6 +157,9 @@ def _parser() -> argparse.ArgumentParser:
     build = command("build", "authoring", "Build solutions and starters from the lessons' sources.")
     build.add_argument("lessons", nargs="*", metavar="LESSON", help="run these even if unchanged")
     build.add_argument("--check", action="store_true", help="change nothing; fail if any is stale")
+
+    site = command("site", "publishing", "Build the course as a static website.")
+    site.add_argument("--output", type=Path, default="site", metavar="DIR", help="default: site")
 
     new = command("new", "authoring", "Make a working exercise or lesson, for you to edit.")
     kinds = new.add_subparsers(required=True, metavar="KIND")

@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from grader.base.course import find_lesson, notebook_in
 from grader.base.errors import UserError, unknown
 from grader.checking.verdict import Status
 from grader.classroom.running import sandbox
@@ -12,6 +13,7 @@ from grader.classroom.running.job import Confinement
 from grader.classroom.running.launchers import new_launcher, usable_cores
 from grader.classroom.running.runner import JobRunner
 from grader.cli.console import say
+from grader.student.workspace import folder_meant, lessons_for
 
 if TYPE_CHECKING:
     from grader.classroom.marking.grading import LessonGrading
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 
 def check(notebook: Path) -> int:
+    if not notebook.is_file() and notebook.suffix != ".ipynb":
+        folder = notebook.parent if notebook.is_dir() else folder_meant(None)
+        notebook = notebook_in(folder, find_lesson(str(notebook), lessons_for(folder)))
     with new_launcher() as launcher:
         launcher.start_afresh(has_checks=True)
         from grader.classroom.marking.rehearsal import rehearse

@@ -80,7 +80,7 @@ def _excerpt(rows: list[Line | None], most: int) -> list[Line | None]:
 def _table(rows: list[list[str]]) -> str:
     body = "".join(f'<tr style="{CLEAR}">{"".join(cells)}</tr>' for cells in rows)
     return (
-        '<div style="margin:6px 0;overflow-x:auto"><table style="border-collapse:collapse;'
+        '<div style="padding:6px 0;overflow-x:auto"><table style="border-collapse:collapse;'
         "border:none;margin:0;width:auto;table-layout:auto;color:inherit;font-size:13px;"
         f'line-height:1.4;{MONO}">{body}</table></div>'
     )
@@ -102,7 +102,7 @@ def _listing(rows: Sequence[Line | None]) -> Picture:
             _cell(escape(str(line["number"])), "opacity:.6;text-align:right"),
             _cell(
                 escape(code[:start]) + marked + escape(code[end:]),
-                "white-space:pre-wrap;max-width:72ch",
+                "white-space:pre-wrap;max-width:80ch;padding-left:8ch;text-indent:-8ch",
             ),
             _cell(f"{made} <b>{escape(line['note'])}</b>", "min-width:24ch"),
         ]

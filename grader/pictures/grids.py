@@ -5,26 +5,29 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from grader.pictures.palette import CLEAR, MARKED, MONO, RULE, fill_of
+from grader.pictures.palette import CLEAR, MARKED, MONO, RULE, Owner, fill_of
 from grader.pictures.picture import Picture, figure
 
 _LABEL = f"{CLEAR};border:none;padding:2px 7px;font-weight:normal;white-space:nowrap"
+_LETTERS = {3: "d", 1: "o", 4: "g", 5: "x", 9: "l", 2: "y", 6: "n"}
 
 
 @dataclass(frozen=True)
 class _Cell:
     lines: list[str]
-    owner: int | None
+    owner: Owner
     marked: bool
     tag: str
+    reached: bool  # by the padding
 
     @property
     def is_padding(self) -> bool:
-        return self.owner is not None and self.owner < 0
+        return isinstance(self.owner, int) and self.owner < 0
 
     def html(self) -> str:
         tag = f'<div style="font-size:75%">{escape(self.tag)}</div>' if self.tag else ""
-        style = f"{fill_of(self.owner)};{MARKED}" if self.marked else fill_of(self.owner)
+        fill = fill_of(self.owner, hatched=self.reached)
+        style = f"{fill};{MARKED}" if self.marked else fill
         return (
             f'<td style="border:{RULE};padding:5px 10px;text-align:center;white-space:pre;{style}">'
             f"{'<br>'.join(map(escape, self.lines))}{tag}</td>"
@@ -33,7 +36,7 @@ class _Cell:
     def text(self) -> str:
         shown = " ".join(self.lines)
         shown = f"[{shown}]" if len(self.lines) > 1 else shown
-        shown = f"({shown})" if self.is_padding else shown
+        shown = f"({shown})" if self.is_padding or self.reached else shown
         return f"{shown}*" if self.marked else shown
 
 
@@ -57,7 +60,9 @@ def grid(
     padding: Any = None,
     sequence_axis: int | None = 0,
     owners: Any = None,
+    reached: Any = None,
     tags: Any = None,
+    letters: bool = False,
     rows: Sequence[object] | None = None,
     columns: Sequence[object] | None = None,
     marked: Iterable[tuple[int, int]] = (),
@@ -72,21 +77,23 @@ def grid(
     lengths        hatches each sequence's cells past its length
     padding        or hatches the cells where this grid is True
     sequence_axis  the axis that runs over sequences and so sets the colour; None for no colour
-    owners         or a grid of each cell's sequence number, with -1 for padding
-    tags           a grid of small captions, one a cell; use it with `owners`
+    owners         or a grid of each cell's sequence number or numbers, with -1 for padding
+    reached        a grid of the cells that are hatched over their colour; `follow` finds both
+    tags           a grid of small captions, one a cell
+    letters        captions each id of the course's three words with its letter
     rows, columns  labels in place of the indices
     marked         the (row, column) cells to outline; with one axis, the row is 0
     """
-    values, owners, tags, padding = map(as_list, (values, owners, tags, padding))
+    values, owners, tags, padding, reached = map(as_list, (values, owners, tags, padding, reached))
     values, lengths = [as_list(row) for row in values], as_list(lengths)
     one_axis = not values or not isinstance(values[0], list | tuple)
     if one_axis:
-        values, owners, tags, padding = (
-            None if row is None else [row] for row in (values, owners, tags, padding)
+        values, owners, tags, padding, reached = (
+            None if row is None else [row] for row in (values, owners, tags, padding, reached)
         )
     outlined = {(int(row), int(column)) for row, column in marked}
 
-    def owner_at(row: int, column: int) -> int | None:
+    def owner_at(row: int, column: int) -> Owner:
         if padding is not None and padding[row][column]:
             return -1
         if owners is not None:
@@ -98,11 +105,13 @@ def grid(
 
     def cell_at(row: int, column: int, value: Any) -> _Cell:
         vector = value if isinstance(value, list | tuple) else [value]
+        letter = _LETTERS.get(vector[0], " ") if letters else ""
         return _Cell(
             [number_text(entry, digits) for entry in vector],
             owner_at(row, column),
             (row, column) in outlined,
-            "" if tags is None else str(tags[row][column]),
+            letter if tags is None else str(tags[row][column]),
+            reached is not None and reached[row][column],
         )
 
     cells = [[cell_at(r, c, value) for c, value in enumerate(row)] for r, row in enumerate(values)]

@@ -29,6 +29,12 @@ def figure(body: str, *, alt: str, title: str = "", note: str = "") -> str:
     )
 
 
+def remark(title: str, text: str) -> Picture:
+    """Words, in the place of a picture."""
+    body = f'<div style="max-width:22em">{escape(text)}</div>'
+    return Picture(lambda: figure(body, alt=text, title=title), f"{title}\n{text}".strip())
+
+
 def side_by_side(*pictures: Picture) -> Picture:
     """Pictures in a row, which wraps in a narrow window."""
     row = '<div style="display:flex;flex-wrap:wrap;gap:4px 32px;align-items:flex-start">{}</div>'

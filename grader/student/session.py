@@ -19,15 +19,13 @@ from grader.checking.scripts import ScriptAnswer
 from grader.checking.verdict import CheckFailed, Status, Verdict
 from grader.exercises import Task, find_task
 from grader.pictures import Picture, show
-from grader.student.notebook_hooks import running_shell, script_source
+from grader.student.kernel import being_graded, running_shell, script_source
+from grader.student.memory import has_passed_as_defined, has_passed_as_saved, remember_pass
+from grader.training.finished import is_trained
 
 _passed: set[str] = set()
 _hints_given: Counter[str] = Counter()
 _holding_back = False
-
-
-def _being_graded() -> bool:
-    return "NBGRADER_EXECUTION" in os.environ
 
 
 def _tell(message: Picture) -> None:
@@ -62,11 +60,12 @@ def check(exercise_id: str, answer: Any = None) -> None:
     message = verdict_card(verdict)
     (_passed.add if verdict.passed else _passed.discard)(task.id)
     if verdict.status in (Status.PASSED, Status.HELD_BACK):
+        remember_pass(task.id)
         _tell(message)
         return
     summary = ""
     # nbgrader's reports quote the error alone, so there it carries the whole verdict.
-    if running_shell() and not _being_graded():
+    if running_shell() and not being_graded():
         show(message)
         summary = f"{task.id} has not passed yet."
     raise CheckFailed(message.text, verdict, summary)
@@ -105,7 +104,7 @@ def solution(exercise_id: str) -> None:
     task = find_task(exercise_id, Path.cwd())
     if _holding_back:
         _tell(card("Your instructor holds solutions back until you have your feedback."))
-    elif task.id not in _passed:
+    elif task.id not in _passed and not has_passed_as_saved(task.id):
         advice = f'Run its check first. If you are stuck, try `grader.hint("{task.id}")`.'
         _tell(card(f"The solution to {task.id} opens once your own answer has passed.", advice))
     elif source := course_answer(task.id):
@@ -114,19 +113,26 @@ def solution(exercise_id: str) -> None:
         _tell(card(f"{task.id} is your instructor's own, so the course has no solution to it."))
 
 
-def ready(*exercise_ids: str) -> bool:
-    """Whether a long cell should run: these exercises have passed, and no one is grading."""
+def ready(*exercise_ids: str, trained: str | None = None) -> bool:
+    """Whether a long cell should run: these exercises have passed, and no one is grading.
+
+    `trained` names a variable that must hold a model whose training has finished.
+    """
     tasks = [find_task(exercise_id, Path.cwd()) for exercise_id in exercise_ids]
-    if _being_graded():
+    if being_graded():
         return False
-    unsolved = [f"`{task.id}`" for task in tasks if task.id not in _passed]
+    unsolved = [t.id for t in tasks if t.id not in _passed and not has_passed_as_defined(t.id)]
+    read_on = "Or read on without it: no exercise and no mark depends on this cell."
     if unsolved:
-        advice = (
-            "Pass the check of each, then run this cell again. Or read on without it: "
-            "no exercise and no mark depends on this cell."
-        )
-        _tell(card(f"Skipped. This cell needs your {', '.join(unsolved)}.", advice))
-    return not unsolved
+        names = ", ".join(f"`{name}`" for name in unsolved)
+        advice = f"Run each answer's cell, and pass its check. Then run this cell again. {read_on}"
+        _tell(card(f"Skipped. This cell needs your {names}.", advice))
+        return False
+    if trained and not is_trained(sys._getframe(1).f_globals.get(trained)):
+        advice = f"Run the training cell above to its end, and then this one again. {read_on}"
+        _tell(card(f"Skipped. This cell needs `{trained}` to be trained.", advice))
+        return False
+    return True
 
 
 def hold_back() -> None:

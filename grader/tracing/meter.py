@@ -1,32 +1,17 @@
 """Counts the steps that Python takes, which unlike seconds are the same in every run."""
 
 import math
-import os
 import sys
-import sysconfig
-from functools import cache
-from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
 import torch
 
+from grader.base.ownership import is_own
+
 # Far above any value in a check, and far below what would trouble a laptop.
 LARGEST_VALUE = 5_000_000
 _LINES_BEFORE_GROWTH_IS_WATCHED = 24
-
-_LIBRARIES = (
-    *map(sysconfig.get_path, ("stdlib", "purelib")),
-    Path(torch.__file__).parents[1],
-    Path(__file__).parents[1],
-)
-_LIBRARY_FOLDERS = ("<frozen ", *(f"{folder}{os.sep}" for folder in _LIBRARIES))
-
-
-@cache
-def is_own(file: str) -> bool:
-    """Whether code from this file is the user's, and not a library's."""
-    return not file.startswith(_LIBRARY_FOLDERS)
 
 
 class Runaway(BaseException):

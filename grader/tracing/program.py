@@ -10,7 +10,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from grader.tracing.meter import is_own
+from grader.base.ownership import is_own
 from grader.tracing.source import HasCode, Unit, inner_code, unit_of
 
 MOST_UNITS = 40

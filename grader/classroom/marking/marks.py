@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from grader.base.cell_code import bound_names
 from grader.base.notebooks import Cell, grading, is_answer, is_graded, is_manual, is_test, name_of
 from grader.classroom.marking.outcomes import CHECK_FAILED, RanCell
 from grader.classroom.marking.passes import Passes
 from grader.classroom.records.results import CellMark, Work
 from grader.classroom.repair.answers import Answers
-from grader.classroom.repair.cell_code import bound_names
 from grader.classroom.repair.rebuild import OWN
 from grader.classroom.template import Part
 

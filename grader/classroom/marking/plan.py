@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from grader.base.cell_code import bound_names, used_names
 from grader.base.notebooks import Cell, grading, is_answer, is_test, name_of, tags
 from grader.classroom.marking.shortcuts import Shortcuts
-from grader.classroom.repair.cell_code import bound_names, used_names
 from grader.classroom.running.job import Step, When
 from grader.classroom.running.limits import RunLimits
 from grader.classroom.template import Part

@@ -7,9 +7,9 @@ an instructor has written or edited is always run.
 
 from collections.abc import Iterable
 
+from grader.base.cell_code import bound_names, statements, used_names, without_picture
 from grader.base.course import STARTERS, notebook_in
 from grader.base.notebooks import Cell, grading, read_notebook
-from grader.classroom.repair.cell_code import bound_names, statements, used_names, without_picture
 from grader.classroom.template import Part
 
 # By these, code can reach a name without spelling it out.

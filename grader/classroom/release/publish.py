@@ -144,7 +144,7 @@ def adjusted(course: Course, lessons: list[str], choices: Choices) -> Iterator[N
     with ExitStack() as undo:
         for path, notebook in notebooks.items():
             if choices.hold_back is not None:
-                _set_hold_back(notebook, choices.hold_back)
+                set_hold_back(notebook, choices.hold_back)
             if notebook_text(notebook) != before[path]:
                 undo.callback(_put_back, course, path, path.read_bytes())
                 write_whole(path, notebook_text(notebook))
@@ -188,7 +188,7 @@ def _name_files(sources: list[Source], paths: list[str]) -> None:
             raise unknown("file in these lessons called", given, files)
 
 
-def _set_hold_back(notebook: Notebook, wanted: bool) -> None:
+def set_hold_back(notebook: Notebook, wanted: bool) -> None:
     code = (cell for cell in notebook["cells"] if cell["cell_type"] == "code")
     if setup := next((cell for cell in code if "import grader" in cell["source"]), None):
         line = f"\n\n{HOLD_BACK}  # quizzes are marked, and solutions shown, in your feedback"

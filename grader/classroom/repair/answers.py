@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from grader.base.notebooks import Cell, grading, is_answer, is_graded, is_manual, is_test, name_of
-from grader.classroom.repair.cell_code import (
+from grader.base.cell_code import (
     Statement,
     bound_names,
     is_still_stub,
     statements,
     used_names,
 )
+from grader.base.notebooks import Cell, grading, is_answer, is_graded, is_manual, is_test, name_of
 from grader.classroom.template import Part
 
 EARLIER = "earlier-"  # begins the id of a cell that shows a marker an earlier answer

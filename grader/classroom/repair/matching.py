@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
+from grader.base.cell_code import bound_names, unfenced
 from grader.base.notebooks import Cell, checked_ids, grading, is_answer, is_test, name_of
-from grader.classroom.repair.cell_code import bound_names, unfenced
-from grader.student.notebook_hooks import script_marker
+from grader.student.kernel import script_marker
 
 
 def marker_of(cell: Cell) -> str | None:

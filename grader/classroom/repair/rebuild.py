@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from grader.base.cell_code import bound_names, is_still_stub, statements, unfenced
 from grader.base.errors import UserError
 from grader.base.notebooks import Cell, Notebook, grading, is_answer, name_of, stamp_of, tags
-from grader.classroom.repair.cell_code import bound_names, is_still_stub, statements, unfenced
 from grader.classroom.repair.matching import CellMatching, answers, is_unchanged, marker_of
 from grader.classroom.template import Part
 

@@ -17,7 +17,7 @@ from grader.classroom.running.job import Setup, Step
 from grader.classroom.running.withholding import withhold_answers
 from grader.exercises import Task, find_task
 from grader.explaining.failure import Failure, explain, public_outcomes
-from grader.student import notebook_hooks, session
+from grader.student import kernel, session
 
 
 class Observer:
@@ -30,7 +30,7 @@ class Observer:
         self._listening = False
         self._check = self.check  # one object, to be known by under any name
         self._names: dict[str, Any] = {"grader": grader}
-        notebook_hooks.install()
+        kernel.install()
         # None of these can change a mark, and each would cost time.
         quiet = dict.fromkeys(("hint", "solution", "trace"), lambda *_, **__: None)
         vars(session).update(quiet, ready=lambda *_: False, check=self._check)

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from grader.student.notebook_hooks import without_cell_magic
-
 _LONGEST_READ = 200_000
 _FENCED = re.compile(r"^```[a-z3]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -27,6 +25,11 @@ class Statement:
     @property
     def is_import(self) -> bool:
         return self.text.startswith(("import ", "from "))
+
+
+def without_cell_magic(source: str) -> str:
+    """Without a first line such as `%%time`, which runs the rest as the notebook's own code."""
+    return re.sub(r"\A(\s*(#.*\n)*)%%(time|capture|prun)\b.*", r"\1", source)
 
 
 @lru_cache(maxsize=64)

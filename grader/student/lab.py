@@ -1,0 +1,84 @@
+"""A student's JupyterLab, which opens on the course's home page."""
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+import tornado.web
+from jinja2 import Environment, PackageLoader
+from jupyter_core.paths import jupyter_config_path
+from jupyter_server.base.handlers import JupyterHandler
+from jupyter_server.utils import url_path_join
+from traitlets.config import Config, PyFileConfigLoader
+
+from grader.base.course import CONFIG
+from grader.student.workspace import coming_next, lessons_for, progress_in
+
+HOME = "/mindthepad"
+_INSTRUCTORS_TOOLS = ("formgrader", "course-list", "create-assignment")
+_EXCHANGE_TOOLS = ("assignment-list", "validate-assignment", "menu")
+_USUAL_EXCHANGE = "/usr/local/share/nbgrader/exchange"
+
+
+def launch(folder: Path, *, browser: bool) -> None:
+    from jupyterlab.labapp import LabApp
+
+    os.chdir(folder)
+    hidden = _INSTRUCTORS_TOOLS + (() if _uses_exchange() else _EXCHANGE_TOOLS)
+    _put_first("JUPYTER_CONFIG_PATH", Path(__file__).with_name("lab_config"))
+    _put_first("PATH", Path(sysconfig.get_path("scripts")))
+    settings = Config()
+    settings.LabApp.default_url = HOME
+    server = settings.ServerApp
+    server.root_dir = "."
+    server.allow_root = True  # as in most containers
+    server.jpserver_extensions = {__name__: True} | {
+        f"nbgrader.server_extensions.{name.replace('-', '_')}": False
+        for name in hidden
+        if name not in ("create-assignment", "menu")
+    }
+    disabled = [f"@jupyter/nbgrader:{name}" for name in hidden]
+    server.tornado_settings = {"page_config_data": {"disabledExtensions": disabled}}
+    if shell := shutil.which(os.environ.get("SHELL", "sh")):
+        server.terminado_settings = {"shell_command": [shell]}  # a login shell would reset PATH
+    LabApp.launch_instance([] if browser else ["--no-browser"], config=settings)
+
+
+def _put_first(variable: str, path: Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, (str(path), os.environ.get(variable))))
+
+
+def _uses_exchange() -> bool:
+    config = Config()
+    for place in (*reversed(jupyter_config_path()), "."):
+        if Path(place, CONFIG).is_file():
+            config.merge(PyFileConfigLoader(CONFIG, path=place).load_config())
+    return (
+        "ExchangeFactory" in config or Path(config.Exchange.get("root", _USUAL_EXCHANGE)).is_dir()
+    )
+
+
+def home_page(folder: Path, lab: str) -> str:
+    states = [progress_in(lesson, folder) for lesson in lessons_for(folder)]
+    pages = Environment(loader=PackageLoader(__name__, "pages"), autoescape=True)
+    return pages.get_template("home.html").render(
+        states=states, coming=coming_next(states), lab=lab
+    )
+
+
+class _Home(JupyterHandler):
+    @tornado.web.authenticated
+    def get(self) -> None:
+        self.set_header("Cache-Control", "no-store")
+        lab = url_path_join(self.base_url, "lab/tree")
+        self.finish(home_page(Path(self.settings["server_root_dir"]).expanduser(), lab))
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": __name__}]
+
+
+def _load_jupyter_server_extension(server: Any) -> None:
+    server.web_app.add_handlers(".*", [(url_path_join(server.base_url, HOME), _Home)])
