@@ -11,7 +11,7 @@ for answer in (
 for mistake, answer in (
     ("mean-over-padding", lambda batch, lengths: batch.sum(dim=1) / batch.shape[1]),
     ("pad-shares-real-id", lambda batch, lengths: batch.sum(1) / batch.count_nonzero(1)),
-    ("every-total-by-every-length", lambda batch, lengths: batch.sum(1) / lengths.unsqueeze(1)),
+    (None, lambda batch, lengths: batch.sum(1) / lengths.unsqueeze(1)),
     ("divided-by-batch-total", lambda batch, lengths: batch.sum(dim=1) / len(batch)),
     ("ignores-inputs", lambda batch, lengths: torch.tensor([2.6667, 3.0, 5.5])),
     ("wrong-type", lambda batch, lengths: list(batch.sum(1) / lengths)),
@@ -21,9 +21,16 @@ for mistake, answer in (
 right("fair_score")(lambda batch, lengths: batch.sum(1) / (lengths + 1e-8))
 for mistake, answer in (
     ("pad-shares-real-id", lambda batch, lengths: batch.sum(1) / (batch > 0).sum(1)),
-    ("mean-rounded-down", lambda batch, lengths: (batch.sum(1) / lengths).long()),
+    (None, lambda batch, lengths: (batch.sum(1) / lengths).long()),
     (None, lambda batch, lengths: batch.long().sum(1) / lengths),
     (None, lambda batch, lengths: (batch * (batch > 0)).sum(1) / lengths),
     (None, lambda batch, lengths: batch[:, :100].sum(1) / lengths),
+):
+    wrong("fair_score", mistake)(answer)
+
+for mistake, answer in (
+    ("sum-not-divided", lambda batch, lengths: torch.sum(batch, dim=-1)),
+    ("score-divided-twice", lambda batch, lengths: torch.mean(batch, dim=1) / lengths),
+    ("pooled-wrong-axis", lambda batch, lengths: sum(batch) / lengths),
 ):
     wrong("fair_score", mistake)(answer)

@@ -1,0 +1,1 @@
+"""One word, two answers; and how checks work."""
