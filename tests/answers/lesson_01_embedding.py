@@ -68,10 +68,10 @@ for mistake, answer in (
     ("nothing-to-stack", lambda ts, v: torch.stack([torch.tensor(v[t]) for t in ts])),
     ("nothing-to-stack", lambda ts, v: torch.cat([torch.tensor([v[t]]) for t in ts])),
     ("axis-of-size-one", lambda ts, v: torch.LongTensor([[v[t] for t in ts]])),
-    ("ids-too-narrow", lambda ts, v: torch.tensor([v[t] for t in ts], dtype=torch.int16)),
-    ("tokens-not-looked-up", lambda ts, v: torch.tensor(ts)),
-    ("tokens-not-looked-up", lambda ts, v: torch.tensor(v[ts])),
-    ("walked-the-vocabulary", lambda ts, v: torch.tensor(list(v.values()))),
+    (None, lambda ts, v: torch.tensor([v[t] for t in ts], dtype=torch.int16)),
+    ("text-in-tensor", lambda ts, v: torch.tensor(ts)),
+    ("text-in-tensor", lambda ts, v: torch.tensor(v[ts])),
+    (None, lambda ts, v: torch.tensor(list(v.values()))),
     (None, lambda ts, v: torch.LongTensor([v[t] for t in ts if v[t]])),
 ):
     wrong("encode_tokens", mistake)(answer)
@@ -82,14 +82,14 @@ right("word_vector")(lambda e, v, w: torch.eye(len(v))[v[w]] @ e.weight)
 for mistake, answer in (
     ("id-not-a-tensor", lambda e, v, w: e(v[w])),
     ("id-not-a-tensor", lambda e, v, w: e([v[w]])),
-    ("word-used-as-id", lambda e, v, w: e(torch.tensor(w))),
-    ("word-used-as-id", lambda e, v, w: e(torch.tensor([w]))),
-    ("layer-indexed", lambda e, v, w: e[v[w]]),
+    ("text-in-tensor", lambda e, v, w: e(torch.tensor(w))),
+    ("text-in-tensor", lambda e, v, w: e(torch.tensor([w]))),
+    (None, lambda e, v, w: e[v[w]]),
     ("float-token-ids", lambda e, v, w: e(torch.Tensor([v[w]]))[0]),
     ("axis-of-size-one", lambda e, v, w: e(torch.tensor([v[w]]))),
     ("axis-of-size-one", lambda e, v, w: e(torch.tensor([v[w]])).squeeze()),
     ("cuts-gradient", lambda e, v, w: e.weight.data[v[w]]),
-    ("id-not-looked-up", lambda e, v, w: v[w]),
+    ("wrong-type", lambda e, v, w: v[w]),
 ):
     wrong("word_vector", mistake)(answer)
 
@@ -140,10 +140,10 @@ for mistake, answer in (
     ("embedding-table-too-large", lambda v, e: nn.Embedding(len(v) + 1, e, v[PAD])),
     ("padding-idx-not-set", lambda v, e: nn.Embedding(len(v), e)),
     ("pad-id-assumed-zero", lambda v, e: nn.Embedding(len(v), e, padding_idx=0)),
-    ("pad-id-assumed-last", lambda v, e: nn.Embedding(len(v), e, padding_idx=len(v) - 1)),
-    ("vocabulary-as-size", lambda v, e: nn.Embedding(v, e, padding_idx=None)),
-    ("pad-token-as-index", lambda v, e: nn.Embedding(len(v), e, padding_idx=PAD)),
-    ("layer-not-returned", lambda v, e: nn.Embedding(len(v), e, v[PAD]).weight),
+    (None, lambda v, e: nn.Embedding(len(v), e, padding_idx=len(v) - 1)),
+    (None, lambda v, e: nn.Embedding(v, e, padding_idx=None)),
+    (None, lambda v, e: nn.Embedding(len(v), e, padding_idx=PAD)),
+    (None, lambda v, e: nn.Embedding(len(v), e, v[PAD]).weight),
 ):
     wrong("make_embedding", mistake)(answer)
 
@@ -169,7 +169,7 @@ def clears_with_gradients_on(vectors, pad_id):
     return layer
 
 
-@wrong("load_pretrained", "tensor-assigned-to-weight")
+@wrong("load_pretrained", None)
 def assigns_the_tensor(vectors, pad_id):
     layer = nn.Embedding(*vectors.shape, padding_idx=pad_id)
     layer.weight = vectors
@@ -188,7 +188,7 @@ for mistake, answer in (
     ("pad-id-assumed-zero", lambda v, p: cleared(load(v.clone(), False, p), 0)),
     ("table-frozen", lambda v, p: cleared(load(v.clone(), padding_idx=p), p)),
     ("changes-input", lambda v, p: cleared(load(v.detach(), False, p), p)),
-    ("layer-not-returned", lambda v, p: v.index_fill(0, torch.tensor(p), 0)),
+    (None, lambda v, p: v.index_fill(0, torch.tensor(p), 0)),
 ):
     wrong("load_pretrained", mistake)(answer)
 
@@ -205,7 +205,33 @@ for exercise, answer in (
 ):
     wrong(exercise, None)(answer)
 
-# These raise a known mistake's error for another reason.
+# Their errors resemble those of common mistakes, and have other causes.
 wrong("one_hot_lookup", None)(lambda t, i: (h := F.one_hot(i, len(t)).double(), h @ t))
 wrong("make_embedding", None)(lambda v, e: nn.Embedding(sum(t > 0 for t in v), e))
 wrong("make_embedding", None)(lambda v, e: load(torch.empty(v, e)))
+
+
+@wrong("make_embedding", "pad-row-overwritten")
+def initialises_the_whole_table(vocabulary, size):
+    layer = nn.Embedding(len(vocabulary), size, padding_idx=vocabulary[PAD])
+    nn.init.xavier_uniform_(layer.weight)
+    return layer
+
+
+@wrong("load_pretrained", "vectors-not-loaded")
+def drops_the_loaded_layer(vectors, pad_id):
+    layer = nn.Embedding(*vectors.shape, padding_idx=pad_id)
+    layer.from_pretrained(vectors, freeze=False)
+    return layer
+
+
+wrong("build_vocabulary", "pad-token-missing")(
+    lambda ts: {t: i + 1 for i, t in enumerate(Counter(ts))}
+)
+wrong("encode_tokens", "ids-as-list")(lambda ts, v: list(map(v.get, ts)))
+wrong("word_vector", "new-table-made")(
+    lambda e, v, w: nn.Embedding(len(v), e.embedding_dim)(torch.tensor(v[w]))
+)
+wrong("one_hot_lookup", "elementwise-product")(
+    lambda t, i: (h := torch.eye(len(t))[i], torch.mul(h, t))
+)

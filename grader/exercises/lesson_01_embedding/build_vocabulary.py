@@ -1,17 +1,12 @@
 """Numbering the tokens of a text, with an id kept for padding."""
 
 import random
-from collections import Counter
 
-from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.exercise import Exercise, Inputs, Mistake, altered
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_01_embedding.vocabularies import (
-    PAD,
-    Vocabulary,
-    different_words,
-    first_seen,
-    numbered,
-)
+from grader.exercises import catalogue
+from grader.exercises.lesson_01_embedding.common import different_words
+from grader.exercises.shared.vocabularies import PAD, Vocabulary, numbered
 
 
 def tokens_with_repeats(layout: Layout) -> Inputs:
@@ -24,14 +19,11 @@ def tokens_with_repeats(layout: Layout) -> Inputs:
     return {"tokens": tokens + random.choices(tokens[1:], k=layout.batch - 1)}
 
 
-def commonest_first(tokens: list[str]) -> list[str]:
-    return [token for token, _ in Counter(tokens).most_common()]
-
-
-def renumber_repeats(tokens: list[str]) -> Vocabulary:
+def one_by_one(tokens: list[str]) -> Vocabulary:
     vocabulary = {PAD: 0}
     for token in tokens:
-        vocabulary[token] = len(vocabulary)
+        if token not in vocabulary:
+            vocabulary[token] = len(vocabulary)
     return vocabulary
 
 
@@ -40,38 +32,20 @@ build_vocabulary = Exercise(
     case=tokens_with_repeats,
     extra_cases=(lambda: {"tokens": []}, lambda: {"tokens": ["ox", "Ox", " ", ".", "ox"]}),
     extremes=True,
-    reference=lambda tokens: numbered([PAD, *first_seen(tokens)]),
+    reference=one_by_one,
     mistakes=(
-        Mistake(
-            "pad-shares-real-id",
-            "a real token has the id 0, which belongs to the padding.",
-            "Nothing could then tell that token from filler. Which is the first free id?",
-            (
-                lambda tokens: {PAD: 0, **numbered(first_seen(tokens))},
-                lambda tokens: {PAD: 0, **numbered(sorted(set(tokens)))},
-                lambda tokens: {PAD: 0, **numbered(set(tokens))},
-                lambda tokens: {PAD: 0, **numbered(tokens)},
-                lambda tokens: {PAD: 0} | {token: tokens.index(token) for token in tokens},
-                lambda tokens: numbered(first_seen(tokens)),
-                lambda tokens: numbered(sorted(set(tokens))),
-                lambda tokens: numbered(set(tokens)),
-                lambda tokens: numbered(tokens),
-                lambda tokens: numbered([*first_seen(tokens), PAD]),
-            ),
+        catalogue.PAD_SHARES_REAL_ID.by(
+            altered(one_by_one, "len(vocabulary)", "len(vocabulary) - 1"),
+            altered(one_by_one, "{PAD: 0}", "{}"),
+            lambda tokens: numbered(set(tokens)),
+            ask="The id 0 belongs to the padding, so which is the first free one?",
         ),
         Mistake(
             "pad-token-missing",
             'no real token has the id 0, but the vocabulary has no entry `"<pad>"`.',
             "Later code asks the vocabulary for the pad id, and counts its entries to size a "
-            "table. Is the entry there, and spelt exactly so?",
-            (
-                lambda tokens: numbered(first_seen(tokens), 1),
-                lambda tokens: numbered(sorted(set(tokens)), 1),
-                lambda tokens: numbered(set(tokens), 1),
-                lambda tokens: numbered(tokens, 1),
-                lambda tokens: numbered(["<PAD>", *first_seen(tokens)]),
-                lambda tokens: numbered(["pad", *first_seen(tokens)]),
-            ),
+            "table. Keeping the id free is not enough.",
+            (lambda tokens: numbered(dict.fromkeys(tokens), 1), lambda tokens: numbered(tokens, 1)),
         ),
         Mistake(
             "ids-are-positions",
@@ -80,15 +54,8 @@ build_vocabulary = Exercise(
             "move the count on?",
             (
                 lambda tokens: numbered([PAD, *tokens]),
-                lambda tokens: {PAD: 0} | {token: tokens.index(token) + 1 for token in tokens},
+                altered(one_by_one, "len(vocabulary)", "tokens.index(token) + 1"),
             ),
-        ),
-        Mistake(
-            "repeat-renumbered",
-            "a token gets a new id each time it appears.",
-            "Its old id is lost, and the next new token is given the same new one. "
-            "What should happen when a token is already in the dict?",
-            renumber_repeats,
         ),
         Mistake(
             "not-in-order-of-appearance",
@@ -96,27 +63,9 @@ build_vocabulary = Exercise(
             "Sorting or counting changes that order. A `set` has no order at all, and can give "
             "other ids each time Python starts. Go through the list itself.",
             (
-                lambda tokens: numbered([PAD, *sorted(set(tokens))]),
-                lambda tokens: numbered([PAD, *set(tokens)]),
-                lambda tokens: numbered([PAD, *commonest_first(tokens)]),
-            ),
-        ),
-        Mistake(
-            "id-one-skipped",
-            "your real tokens start at 2, and nothing has the id 1.",
-            "The pad token is an entry too. How many entries are there when the first real token "
-            "arrives?",
-            lambda tokens: {PAD: 0, **numbered(first_seen(tokens), 2)},
-        ),
-        Mistake(
-            "vocabulary-inverted",
-            "you went from ids to tokens.",
-            "That direction is for reading a model's output. Here the token is the key of a dict, "
-            "and the id is its value.",
-            (
-                lambda tokens: dict(enumerate([PAD, *first_seen(tokens)])),
-                lambda tokens: {PAD: 0} | dict(enumerate(first_seen(tokens), 1)),
-                lambda tokens: [PAD, *first_seen(tokens)],
+                altered(one_by_one, "in tokens", "in sorted(tokens)"),
+                altered(one_by_one, "in tokens", "in set(tokens)"),
+                lambda tokens: one_by_one(sorted(tokens, key=tokens.count, reverse=True)),
             ),
         ),
     ),

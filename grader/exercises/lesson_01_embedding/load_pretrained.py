@@ -1,26 +1,19 @@
 """A table from ready vectors, with a padding row that is zero and stays so."""
 
-from functools import partial
-from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
+from grader.checking import general_mistakes
+from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
 from grader.checking.layouts import Layout
-from grader.exercises.lesson_01_embedding.layers import (
-    LAYER_NOT_RETURNED,
-    PAD_ID_ASSUMED_ZERO,
-    PADDING_IDX_NOT_SET,
-    table_and_fixed_rows,
-    the_layer,
-)
-from grader.exercises.lesson_01_embedding.vocabularies import table_rows
+from grader.exercises import catalogue
+from grader.exercises.lesson_01_embedding import common
 
 
 def pretrained_vectors(layout: Layout) -> Inputs:
-    vectors = layout.values(table_rows(layout), layout.embedding)
+    vectors = layout.values(common.table_rows(layout), layout.embedding)
     return {"vectors": vectors.where(vectors.abs() > 0.01, 0.5), "pad_id": layout.pad_id}
 
 
@@ -31,30 +24,15 @@ def rows_that_look_like_padding() -> Inputs:
 
 def inspect_loaded_layer(answer: Answer, vectors: Tensor, pad_id: int) -> dict[str, Any]:
     before = vectors.clone()
-    table, fixed = table_and_fixed_rows(the_layer(answer(vectors, pad_id)))
+    table, fixed = common.table_and_fixed_rows(common.the_layer(answer(vectors, pad_id)))
     unchanged = torch.equal(before, vectors)
     return {"table": table, "rows with no gradient": fixed, "vectors unchanged": unchanged}
 
 
-def loaded(
-    vectors: Tensor,
-    pad_id: int,
-    zeroed: str = "pad",
-    fixed: str = "pad",
-    copied: bool = True,
-) -> nn.Embedding:
-    """`zeroed` and `fixed` each say which rows: "pad", "first", "none" or, if fixed, "all"."""
-    rows = {"pad": pad_id, "first": 0}
-    table = vectors.clone() if copied else vectors
-    if zeroed in rows:
-        table[rows[zeroed]] = 0
-    return nn.Embedding.from_pretrained(table, freeze=fixed == "all", padding_idx=rows.get(fixed))
-
-
-def loaders(zeroed: str, fixed: str) -> tuple[Answer, ...]:
-    """Faults come together here, so each is listed with those that are told after it."""
-    choices = product(zeroed.split(), fixed.split(), (True, False))
-    return tuple(partial(loaded, zeroed=z, fixed=f, copied=c) for z, f, c in choices)
+def loaded(vectors: Tensor, pad_id: int) -> nn.Embedding:
+    table = vectors.clone()
+    table[pad_id] = 0
+    return nn.Embedding.from_pretrained(table, freeze=False, padding_idx=pad_id)
 
 
 load_pretrained = Exercise(
@@ -62,38 +40,37 @@ load_pretrained = Exercise(
     case=pretrained_vectors,
     extra_cases=(rows_that_look_like_padding,),
     extremes=True,
-    reference=loaded,
     probe=inspect_loaded_layer,
-    gradients=False,
     axes={"vectors": "V E", "result['table']": "V E"},
+    gradients=False,
+    reference=loaded,
+    # Faults come together here, so each is also listed with those that are told after it.
     mistakes=(
-        Mistake(
-            "pad-row-overwritten",
-            "the padding row holds the loaded numbers, not zeros.",
-            "`padding_idx` stops that row from learning, but loading takes every row as it comes. "
-            "Which row must you clear yourself? If you did, was it in the tensor that you loaded?",
-            loaders("none", "pad none all"),
+        common.PAD_ROW_OVERWRITTEN.by(
+            altered(loaded, "table[pad_id] = 0", ""),
+            altered(loaded, "table[pad_id] = 0", "", "False", "True"),
+            altered(loaded, "table[pad_id] = 0", "", "=pad_id", "=None"),
         ),
-        Mistake(
-            *PAD_ID_ASSUMED_ZERO,
-            "Here row 0 belongs to a real token. `pad_id` is needed twice: to clear a row, and to "
-            "keep it clear.",
-            (*loaders("first", "first pad none all"), *loaders("pad none", "first")),
+        catalogue.PAD_ID_ASSUMED_ZERO.by(
+            altered(loaded, "[pad_id]", "[0]"),
+            altered(loaded, "=pad_id", "=0"),
+            altered(loaded, "[pad_id]", "[0]", "=pad_id", "=0"),
+            ask="It is needed twice: to clear a row, and to keep it clear.",
         ),
-        Mistake(*PADDING_IDX_NOT_SET, loaders("pad", "none")),
+        catalogue.PADDING_IDX_NOT_SET.by(
+            altered(loaded, "=pad_id", "=None"),
+            altered(loaded, "=pad_id", "=None", ".clone()", ""),
+            ask="Clearing the row once does not keep it at zero.",
+        ),
         Mistake(
             "table-frozen",
             "no row of your table can learn.",
             "`from_pretrained` freezes the table unless you tell it otherwise.",
-            loaders("pad", "all"),
+            (altered(loaded, "False", "True"), altered(loaded, "False", "True", ".clone()", "")),
         ),
-        Mistake(
-            "changes-input",
-            "the layer is right, but you changed `vectors`.",
-            "`from_pretrained` and `nn.Parameter` make no copy: the table and `vectors` are the "
-            "same numbers in memory, so clearing a row of one clears it in both. Which method "
-            "copies a tensor?",
-            partial(loaded, copied=False),
+        general_mistakes.CHANGES_INPUT.by(
+            altered(loaded, ".clone()", ""),
+            ask="`from_pretrained` and `nn.Parameter` make no copy of `vectors`.",
         ),
         Mistake(
             "vectors-not-loaded",
@@ -112,14 +89,6 @@ load_pretrained = Exercise(
             "numbers first, and make the layer last.",
             error=r"leaf Variable that requires grad is being used in an in-place operation",
         ),
-        Mistake(
-            "tensor-assigned-to-weight",
-            "you assigned a plain tensor to `weight`.",
-            "A layer's weights must be an `nn.Parameter`. Which way of making the layer does that "
-            "for you?",
-            error=r"cannot assign .* as parameter 'weight'",
-        ),
-        LAYER_NOT_RETURNED,
     ),
     hints=(
         "Four things must hold: a copy, a row of zeros, a row that stays so, a table that learns.",

@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake
+from grader.checking.exercise import Exercise, Inputs, Mistake, altered
 from grader.checking.layouts import Layout
+from grader.exercises import catalogue
 
 
 def table_and_ids(layout: Layout) -> Inputs:
@@ -27,8 +28,8 @@ def one_id_at_a_time(table: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
     return torch.tensor(one_hot), torch.stack([torch.stack([vectors[i] for i in r]) for r in rows])
 
 
-def by_product(table: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    one_hot = F.one_hot(ids, size).float()
+def batched(table: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+    one_hot = F.one_hot(ids, len(table)).float()
     return one_hot, one_hot @ table
 
 
@@ -37,43 +38,23 @@ one_hot_lookup = Exercise(
     case=table_and_ids,
     extra_cases=(one_id,),
     extremes=True,
-    reference=one_id_at_a_time,
     axes={"table": "V E", "ids": "B T", "result[0]": "B T V", "result[1]": "B T E"},
+    reference=one_id_at_a_time,
     mistakes=(
         Mistake(
             "one-hot-sized-by-batch",
             "your one-hot vectors stop at the largest id in the batch.",
             "Their length then depends on which tokens happen to be there, and fits the table only "
             "by luck. What fixes V, whatever the batch holds?",
-            (
-                lambda table, ids: by_product(table, ids, -1),
-                lambda table, ids: (F.one_hot(ids).float(), table[ids]),
-            ),
+            (altered(batched, ", len(table)", ""), lambda t, ids: (F.one_hot(ids).float(), t[ids])),
         ),
         Mistake(
             "one-hot-not-float",
             "you used integers or bools where floats are needed.",
             "Most likely they are the one-hot vectors: `F.one_hot` gives integers, and `@` wants "
             "the same dtype on both sides. Did you convert them, and return the converted ones?",
-            (
-                lambda table, ids: (F.one_hot(ids, len(table)), table[ids]),
-                lambda table, ids: (F.one_hot(ids, len(table)).bool(), table[ids]),
-            ),
+            altered(batched, "return one_hot", "return one_hot.long()"),
             error=r"(have the same dtype|expected scalar type).*(?i:long|int|bool)",
-        ),
-        Mistake(
-            "one-hot-not-sized-by-rows",
-            "the length of your one-hot vectors does not fit the table, or the ids that you "
-            "encoded.",
-            "They choose a row, so they need exactly one slot for each row of the table that you "
-            "are given. Which of its axes is that?",
-            (
-                lambda table, ids: by_product(table, ids, table.size(1)),
-                lambda table, ids: by_product(table, ids, len(table) - 1),
-                lambda table, ids: by_product(table, ids, len(table) + 1),
-                lambda table, ids: by_product(table, ids, 5),
-            ),
-            error=r"Class values must be smaller than num_classes",
         ),
         Mistake(
             "product-of-two-axes-only",
@@ -81,32 +62,7 @@ one_hot_lookup = Exercise(
             "`mm` wants two axes on each side, and `bmm` three. Which product takes any number?",
             error=r"self must be a matrix|batch2 must be a 3D tensor",
         ),
-        Mistake(
-            "elementwise-product",
-            "you multiplied entry by entry.",
-            "That is what `*` does. The look-up also adds the scaled rows together. Which "
-            "operator does both?",
-            lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), hot * table),
-        ),
-        Mistake(
-            "product-wrong-way-round",
-            "the two sides of your product do not meet on V.",
-            "`@` matches the last axis on its left with the rows on its right. Write both shapes "
-            "down: they should read `(B, T, V)` and `(V, E)`.",
-            (
-                lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), hot @ table.T),
-                lambda table, ids: (hot := F.one_hot(ids, len(table)).float(), table @ hot),
-            ),
-        ),
-        Mistake(
-            "half-of-the-pair",
-            "you returned only one of the two results.",
-            "Return the one-hot vectors and the looked-up vectors, in that order.",
-            (
-                lambda table, ids: table[ids],
-                lambda table, ids: F.one_hot(ids, len(table)).float(),
-            ),
-        ),
+        catalogue.ELEMENTWISE_PRODUCT.by(altered(batched, "@", "*")),
     ),
     hints=(
         "`F.one_hot` takes ids of any shape, and adds an axis. Tell it how long to make that axis.",
