@@ -34,7 +34,7 @@ for mistake, source in (
     ("last-column-not-last-step", IN_PLACE + "print([s[-1] for s in sequences])"),
     ("last-column-not-last-step", PAD + "print(padded.tolist())\nprint(padded[:, -1].tolist())"),
     ("printed-a-tensor", PAD + "print(padded)\nprint([s[-1] for s in sequences])"),
-    ("printed-row-by-row", PAD + "for row in padded: print(row.tolist())"),
+    (None, PAD + "for row in padded: print(row.tolist())"),
     ("ignores-inputs", "print([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])\nprint([4, 5, 5])"),
     ("undefined-name", "print(paded)"),
     (None, PAD + "print(padded.tolist())"),
@@ -85,9 +85,9 @@ for mistake, answer in (
     ("pad-id-assumed-zero", lambda s, p: (pad_sequence(s, batch_first=True), lens(s))),
     ("pad-output-time-major", lambda s, p: (pad_sequence(s, padding_value=p), lens(s))),
     ("lengths-after-padding", lambda s, p: (x := pad_sequence(s, True, p), lens(x))),
-    ("lengths-not-one-a-row", lambda s, p: (x := pad_sequence(s, True, p), (x != p).sum(0))),
-    ("pad-id-taken-for-layout", lambda s, p: (pad_sequence(s, p), lens(s))),
-    ("no-such-argument", lambda s, p: (pad_sequence(s, True, pad_id=p), lens(s))),
+    (None, lambda s, p: (x := pad_sequence(s, True, p), (x != p).sum(0))),
+    (None, lambda s, p: (pad_sequence(s, p), lens(s))),
+    (None, lambda s, p: (pad_sequence(s, True, pad_id=p), lens(s))),
     ("results-swapped", lambda s, p: (lens(s), pad_sequence(s, True, p))),
     ("wrong-dtype", lambda s, p: (pad_sequence(s, True, p), lens(s).float())),
 ):
@@ -101,8 +101,8 @@ for mistake, answer in (
     ("width-ignored", lambda n, width: torch.arange(n.max()) < n[:, None]),
     ("wrong-dtype", lambda n, width: (torch.arange(width) < n[:, None]).float()),
     ("width-ignored", lambda n, width: torch.arange(len(n)) < n[:, None]),
-    ("one-position-marked", lambda n, width: torch.arange(width) != n[:, None]),
-    ("positions-left-out", lambda n, width: width < n[:, None]),
+    (None, lambda n, width: torch.arange(width) != n[:, None]),
+    (None, lambda n, width: width < n[:, None]),
     ("axes-swapped", lambda n, width: torch.arange(width)[:, None] < n),
     ("axes-not-lined-up", lambda n, width: torch.arange(width) < n),
     ("axis-of-size-one", lambda n, width: (torch.arange(width) < n[:, None]).squeeze()),
@@ -163,7 +163,7 @@ def pack_and_unpack(outputs, lengths):
     return pad_packed_sequence(packed)[0].sum(0) / lengths[:, None]
 
 
-@wrong("masked_mean", "mask-ignores-width")
+@wrong("masked_mean", "width-ignored")
 def assigns_through_a_narrow_mask(outputs, lengths):
     zeroed = outputs.clone()
     zeroed[torch.arange(lengths.max()) >= lengths[:, None]] = 0
@@ -180,7 +180,7 @@ for mistake, answer in (
     ("lengths-divide-features", lambda x, n: (x * real(x, n)).sum(1) / n.float()),
     ("changes-input", lambda x, n: x.masked_fill_(~real(x, n), 0).sum(1) / n[:, None]),
     ("axes-not-lined-up", lambda x, n: (x * real(x, n)[..., 0]).sum(1) / n[:, None]),
-    ("mask-ignores-width", lambda x, n: (real(x[:, : n.max()], n) * x).sum(1) / n[:, None]),
+    ("width-ignored", lambda x, n: (real(x[:, : n.max()], n) * x).sum(1) / n[:, None]),
     ("padding-found-by-value", lambda x, n: (y := x * real(x, n)).sum(1) / y.count_nonzero(1)),
     ("rows-pooled-together", lambda x, n: x[real(x, n)[..., 0]].mean(0)),
     ("pooled-wrong-axis", lambda x, n: (x * real(x, n)).sum(0) / n[:, None]),
@@ -197,7 +197,7 @@ for mistake, answer in (
     ("padding-filled-with-zero", lambda x, n: (x * real(x, n)).max(1)[0]),
     ("padding-filled-with-zero", lambda x, n: x.masked_fill(~real(x, n), 1e-9).amax(1)),
     ("padding-found-by-value", lambda x, n: x.masked_fill(x == 0, -1e9).amax(1)),
-    ("mask-ignores-width", lambda x, n: x.masked_fill(~real(x[:, : n.max()], n), -1e9).amax(1)),
+    ("width-ignored", lambda x, n: x.masked_fill(~real(x[:, : n.max()], n), -1e9).amax(1)),
     ("padding-filled-with-zero", lambda x, n: torch.where(real(x, n), x, -100).max(1)[0]),
     ("values-and-indices", lambda x, n: torch.max(x.masked_fill(~real(x, n), -1e9), dim=1)),
     ("mask-inverted", lambda x, n: x.masked_fill(real(x, n), float("-inf")).max(1).values),
@@ -212,9 +212,9 @@ for answer in (
     right("last_step_either_side")(answer)
 for mistake, answer in (
     ("padding-side-mismatch", lambda x, m: x[torch.arange(len(x)), m.long().sum(1) - 1]),
-    ("last-row-only", lambda x, m: x[m][-1]),
-    ("argmax-of-bool", lambda x, m: x[torch.arange(len(x)), m.argmax(1)]),
-    ("counted-from-the-end", lambda x, m: x[range(len(x)), m.float().flip(1).argmax(1)]),
+    ("rows-pooled-together", lambda x, m: x[m][-1]),
+    (None, lambda x, m: x[torch.arange(len(x)), m.argmax(1)]),
+    (None, lambda x, m: x[range(len(x)), m.float().flip(1).argmax(1)]),
 ):
     wrong("last_step_either_side", mistake)(answer)
 
@@ -227,7 +227,7 @@ for source in (
     wrong("pad_and_peek", "batch-size-typed-in")(script(PAD + LENGTHS + source))
 
 wrong("pad_batch", "stack-without-padding")(lambda s, p: (torch.tensor(s), lens(s)))
-wrong("length_mask", "positions-left-out")(lambda n, width: n != 0)
+wrong("length_mask", None)(lambda n, width: n != 0)
 wrong("masked_max", "padding-filled-with-zero")(lambda x, n: x.where(real(x, n), -999).amax(1))
 
 
@@ -249,3 +249,65 @@ for exercise, answer in (
     ("last_step_either_side", lambda x, m: x[range(len(x)), (torch.arange(m.size(1)) + m).amax(1)]),
 ):
     wrong(exercise, None)(answer)
+
+ENDS = "\nprint([s[-1] for s in sequences])"
+for mistake, source in (
+    (
+        "padded-on-the-left",
+        PAD.replace("True", "True, padding_side='left'") + "print(padded.tolist())",
+    ),
+    (
+        "width-not-the-longest",
+        "print([s + [0] * (len(max(sequences)) - len(s)) for s in sequences])",
+    ),
+):
+    wrong("pad_and_peek", mistake)(script(source + ENDS))
+
+
+@wrong("pad_batch", "order-not-restored")
+def sorts_as_if_for_packing(sequences, pad_id):
+    ordered = sorted(sequences, key=lambda s: -len(s))
+    return pad_sequence(ordered, True, pad_id), lens(ordered)
+
+
+@wrong("last_step_either_side", "one-side-for-all")
+def asks_which_side_the_batch_is_padded_on(outputs, mask):
+    if mask[:, -1].sum() == len(mask):
+        return outputs[:, -1]
+    return outputs[torch.arange(len(outputs)), mask.sum(1) - 1]
+
+
+for mistake, answer in (
+    ("lengths-as-list", lambda s, p: (pad_sequence(s, True, p), list(map(len, s)))),
+    ("padded-on-the-left", lambda s, p: (pad_sequence(s, True, p, "left"), lens(s))),
+    ("view-instead-of-permute", lambda s, p: (pad_sequence(s, False, p).view(len(s), -1), lens(s))),
+    ("last-positions-for-lengths", lambda s, p: (pad_sequence(s, True, p), lens(s) - 1)),
+):
+    wrong("pad_batch", mistake)(answer)
+for mistake, answer in (
+    ("last-real-step-masked", lambda n, width: torch.arange(width) < n[:, None] - 1),
+    ("padded-on-the-left", lambda n, width: torch.arange(width) >= width - n[:, None]),
+):
+    wrong("length_mask", mistake)(answer)
+wrong("last_real_step", "every-row-at-every-end")(lambda x, n: x[:, n - 1, :])
+for mistake, answer in (
+    ("divided-by-batch-total", lambda x, n: (x * real(x, n)).sum(1) / real(x, n).sum()),
+    ("sum-not-divided", lambda x, n: x.masked_fill(~real(x, n), 0).sum(dim=1)),
+    ("length-mask-off-by-one", lambda x, n: (x * real(x, n + 1)).sum(1) / n[:, None]),
+    ("mask-inverted", lambda x, n: x.masked_fill(real(x, n), 0).sum(1) / n[:, None]),
+    ("mean-divided-again", lambda x, n: (x * real(x, n)).mean(dim=1) / n[:, None]),
+):
+    wrong("masked_mean", mistake)(answer)
+for mistake, answer in (
+    ("padding-filled-with-infinity", lambda x, n: x.where(real(x, n), float("inf")).max(1)[0]),
+    ("infinity-times-zero", lambda x, n: (x - float("inf") * ~real(x, n)).max(1)[0]),
+    ("length-mask-off-by-one", lambda x, n: x.where(real(x, n + 1), -1e9).max(1)[0]),
+    ("rows-pooled-together", lambda x, n: x[real(x, n)[..., 0]].max(0)[0]),
+):
+    wrong("masked_max", mistake)(answer)
+for mistake, answer in (
+    ("last-column-not-last-step", lambda x, m: x[:, -1, :]),
+    ("first-real-step", lambda x, m: x[range(len(x)), m.float().argmax(dim=1)]),
+    ("every-row-at-every-end", lambda x, m: x[:, (torch.arange(m.size(1)) * m).amax(1)]),
+):
+    wrong("last_step_either_side", mistake)(answer)

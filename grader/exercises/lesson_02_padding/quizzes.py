@@ -93,5 +93,3 @@ more_padding = Choice(
         Option("`outputs[1].sum(dim=0) / 2`", "The count is right, but the sum has grown."),
     ),
 )
-
-QUESTIONS = [why_not_last_column, padding_function, padding_terms, more_padding]
