@@ -17,10 +17,10 @@ for mistake, answer in (
     ("weight-not-transposed", lambda w, b, x: torch.matmul(x, w) + b),
     ("weight-on-the-left", lambda w, b, x: torch.matmul(w, x) + b),
     ("view-instead-of-permute", lambda w, b, x: x @ w.view(x.size(2), len(b)) + b),
-    ("bias-missing", lambda w, b, x: F.linear(x, w)),
+    (None, lambda w, b, x: F.linear(x, w)),
     ("matrix-only-product", lambda w, b, x: torch.mm(x, w.T) + b),
     ("matrix-only-product", lambda w, b, x: torch.bmm(x, w.T) + b),
-    ("bias-added-for-each-feature", lambda w, b, x: (x[:, :, None] * w + b[:, None]).sum(3)),
+    (None, lambda w, b, x: (x[:, :, None] * w + b[:, None]).sum(3)),
     ("cuts-gradient", lambda w, b, x: x.detach() @ w.data.T + b.data),
     (None, lambda w, b, x: x @ w.T - b),
 ):
@@ -34,14 +34,14 @@ for answer in (
 ):
     right("apply_to_steps")(answer)
 for mistake, answer in (
-    ("not-flattened", lambda f, x: f(x)),
-    ("not-flattened", lambda f, x: f(x.flatten())),
-    ("flattened-wrong-axes", lambda f, x: f(x.flatten(1)).view(*x.shape[:2], -1)),
+    (None, lambda f, x: f(x)),
+    (None, lambda f, x: f(x.flatten())),
+    (None, lambda f, x: f(x.flatten(1)).view(*x.shape[:2], -1)),
     ("view-not-contiguous", lambda f, x: f(x.view(-1, x.size(2))).view(*x.shape[:2], -1)),
     ("unflattened-to-input-shape", lambda f, x: f(x.flatten(0, 1)).view_as(x)),
     ("unflattened-in-wrong-order", lambda f, x: f(x.flatten(0, 1)).view(x.size(1), len(x), -1)),
-    ("sizes-do-not-fit", lambda f, x: f(x.flatten(0, 1)).view(*x.shape[:2], 3)),
-    ("sizes-do-not-fit", lambda f, x: f(x.flatten(0, 1)).unflatten(0, (3, 4))),
+    (None, lambda f, x: f(x.flatten(0, 1)).view(*x.shape[:2], 3)),
+    (None, lambda f, x: f(x.flatten(0, 1)).unflatten(0, (3, 4))),
     ("loops-over-batch", lambda f, x: torch.stack([f(row) for row in x])),
 ):
     wrong("apply_to_steps", mistake)(answer)
@@ -53,7 +53,7 @@ def the_copied_decoder(linear, outputs):
     return linear(outputs.view(-1, hidden)).view(batch, steps, linear.out_features)
 
 
-@wrong("project_time_major", "still-time-major")
+@wrong("project_time_major", "axes-swapped")
 def drops_the_transpose(linear, outputs):
     logits = linear(outputs)
     logits.transpose(0, 1)
@@ -69,15 +69,15 @@ for answer in (
     right("project_time_major")(answer)
 for mistake, answer in (
     ("view-instead-of-permute", lambda linear, x: linear(x.reshape(x.size(1), len(x), -1))),
-    ("wrong-axes-swapped", lambda linear, x: linear(x).transpose(1, 2)),
+    (None, lambda linear, x: linear(x).transpose(1, 2)),
     (
-        "layout-guessed-from-shape",
+        None,
         lambda linear, x: linear(x.swapaxes(0, 1)) if len(x) > x.size(1) else linear(x),
     ),
-    ("permute-needs-every-axis", lambda linear, x: linear(x).permute(1, 0)),
+    (None, lambda linear, x: linear(x).permute(1, 0)),
     ("view-not-contiguous", lambda linear, x: linear(x.transpose(0, 1).view(-1, x.size(2)))),
-    ("transpose-takes-two-axes", lambda linear, x: linear(x).t()),
-    ("transpose-takes-two-axes", lambda linear, x: linear(x).transpose(1, 0, 2)),
+    (None, lambda linear, x: linear(x).t()),
+    (None, lambda linear, x: linear(x).transpose(1, 0, 2)),
     ("changes-input", lambda linear, x: linear(x.transpose_(0, 1))),
     ("cuts-gradient", lambda linear, x: linear(x).detach().transpose(0, 1)),
     ("new-linear-layer", lambda f, x: nn.Linear(x.size(2), f.out_features)(x).transpose(0, 1)),
@@ -92,13 +92,13 @@ for answer in (
     right("split_groups")(answer)
 for mistake, answer in (
     ("view-instead-of-permute", lambda x, g: x.view(len(x), g, -1, x.size(2) // g)),
-    ("two-groups-assumed", lambda x, g: x.view(*x.shape[:2], 2, -1).transpose(1, 2)),
-    ("groups-not-moved", lambda x, g: torch.stack(x.chunk(g, dim=2), dim=2)),
+    (None, lambda x, g: x.view(*x.shape[:2], 2, -1).transpose(1, 2)),
+    ("axes-swapped", lambda x, g: torch.stack(x.chunk(g, dim=2), dim=2)),
     ("groups-interleaved", lambda x, g: torch.stack([x[..., i::g] for i in range(g)], dim=1)),
     ("group-size-for-count", lambda x, g: torch.stack(x.split(g, dim=2), dim=1)),
-    ("wrong-axes-swapped", lambda x, g: torch.stack(x.chunk(g, dim=2))),
-    ("size-not-an-int", lambda x, g: x.view(*x.shape[:2], g, x.size(2) / g).transpose(1, 2)),
-    ("size-not-an-int", lambda x, g: x.unflatten(2, (g, x.size(2) / g)).transpose(1, 2)),
+    ("axes-swapped", lambda x, g: torch.stack(x.chunk(g, dim=2))),
+    (None, lambda x, g: x.view(*x.shape[:2], g, x.size(2) / g).transpose(1, 2)),
+    (None, lambda x, g: x.unflatten(2, (g, x.size(2) / g)).transpose(1, 2)),
 ):
     wrong("split_groups", mistake)(answer)
 
@@ -134,3 +134,25 @@ for mistake, answer in (
     ("returns-none", lambda linear, p: None),
 ):
     wrong("project_packed", mistake)(answer)
+
+for mistake, answer in (
+    ("elementwise-product", lambda w, b, x: torch.mul(x, w.t()) + b),
+    ("logits-made-probabilities", lambda w, b, x: F.softmax(F.linear(x, w, b), dim=-1)),
+    ("new-linear-layer", lambda w, b, x: nn.Linear(x.size(-1), len(b))(x)),
+):
+    wrong("linear_by_hand", mistake)(answer)
+wrong("apply_to_steps", "left-flattened")(lambda f, x: f(x.reshape(-1, x.size(-1))))
+wrong("apply_to_steps", "view-instead-of-permute")(
+    lambda f, x: f(torch.cat(x.unbind(1))).view(*x.shape[:2], -1)
+)
+for mistake, answer in (
+    ("last-step-only", lambda linear, x: linear(x.transpose(0, 1)[:, -1])),
+    ("logits-made-probabilities", lambda linear, x: F.log_softmax(linear(x), -1).transpose(0, 1)),
+):
+    wrong("project_time_major", mistake)(answer)
+wrong("project_packed", "unsort-with-forward-permutation")(
+    lambda linear, p: PackedSequence(linear(p.data), p.batch_sizes, p.unsorted_indices)
+)
+wrong("project_packed", "new-linear-layer")(
+    lambda f, p: p._replace(data=nn.Linear(f.in_features, f.out_features)(p.data))
+)

@@ -1,0 +1,1 @@
+"""Linear on the last axis; flattening; view against transpose; Linear on packed data."""
