@@ -27,11 +27,13 @@ for answer in (
     right("rows_per_step")(answer)
 for mistake, answer in (
     ("length-mask-off-by-one", lambda n: torch.tensor([(n >= t).sum() for t in range(max(n))])),
-    ("counted-along-rows", lambda n: (torch.arange(n.max()) < n[:, None]).sum(1)),
-    ("wrong-number-of-steps", lambda n: torch.tensor([(n > t).sum() for t in range(len(n))])),
-    ("counts-as-list", lambda n: [sum(k > t for k in n) for t in range(max(n))]),
+    (None, lambda n: (torch.arange(n.max()) < n[:, None]).sum(1)),
+    ("width-not-the-longest", lambda n: torch.tensor([(n > t).sum() for t in range(len(n))])),
+    ("wrong-type", lambda n: [sum(k > t for k in n) for t in range(max(n))]),
     ("wrong-dtype", lambda n: (torch.arange(n.max()) < n[:, None]).float().sum(0)),
     ("axes-not-lined-up", lambda n: (torch.arange(n.max()) < n).sum(0)),
+    ("last-real-step-masked", lambda n: torch.tensor([(n > t).sum() for t in range(1, max(n))])),
+    ("counted-endings", lambda n: torch.tensor([(n == t + 1).sum() for t in range(max(n))])),
 ):
     wrong("rows_per_step", mistake)(answer)
 
@@ -44,10 +46,13 @@ for answer in (
 for mistake, answer in (
     ("packed-row-by-row", lambda x, n: torch.cat([r[:k] for r, k in zip(x, n, strict=True)])),
     ("pad-id-assumed-zero", lambda x, n: x.t()[x.t() > 0]),
-    ("mask-not-transposed", lambda x, n: x.t()[real(x, n)]),
-    ("mask-ignores-width", lambda x, n: x.t()[torch.arange(n[0])[:, None] < n]),
+    (None, lambda x, n: x.t()[real(x, n)]),
+    ("width-ignored", lambda x, n: x.t()[torch.arange(n[0])[:, None] < n]),
     ("view-not-contiguous", lambda x, n: x.t().view(-1)[real(x, n).t().reshape(-1)]),
     ("packed-used-as-tensor", lambda x, n: pack_padded_sequence(x, n, batch_first=True)),
+    ("length-mask-off-by-one", lambda x, n: x.t()[torch.arange(x.size(1))[:, None] <= n]),
+    ("mask-inverted", lambda x, n: x.t()[torch.arange(x.size(1))[:, None] >= n]),
+    ("view-instead-of-permute", lambda x, n: x.reshape(x.size(1), -1)[real(x, n).t()]),
 ):
     wrong("packed_data", mistake)(answer)
 
@@ -87,7 +92,7 @@ def fills_a_float_buffer(sorted_rows, order):
     return rows
 
 
-@wrong("restore_order", "buffer-has-another-dtype")
+@wrong("restore_order", None)
 def assigns_into_a_float_buffer(sorted_rows, order):
     rows = torch.zeros(sorted_rows.shape)
     rows[order] = sorted_rows
@@ -102,9 +107,9 @@ right("restore_order")(
 for mistake, answer in (
     ("unsort-with-forward-permutation", lambda x, o: torch.stack([x[i] for i in o])),
     ("order-not-restored", lambda x, o: x[o.sort()[0]]),
-    ("number-of-axes-assumed", lambda x, o: x[o.argsort(), :]),
+    (None, lambda x, o: x[o.argsort(), :]),
     ("reversed-not-inverted", lambda x, o: x[o[::-1]]),
-    ("inverse-descending", lambda x, o: x[torch.argsort(o, descending=True)]),
+    (None, lambda x, o: x[torch.argsort(o, descending=True)]),
     ("gather-index-not-expanded", lambda x, o: x.gather(0, o.argsort())),
     ("cuts-gradient", lambda x, o: torch.tensor(x[o.argsort()].tolist())),
 ):
@@ -158,6 +163,18 @@ for mistake, answer in (
     ("another-lstm-used", lambda f, x, n: unpack(two_way(pack(x, n))[0], x)),
     (None, lambda f, x, n: unpack(f(pack(x[:, :, :1], n))[0], x)),
     (None, lambda f, x, n: unpack(f(pack(x, n))[0], x).flip(1)),
+    (
+        "order-restored-twice",
+        lambda f, x, n: unpack(out := f(pack(x, n))[0], x)[out.unsorted_indices],
+    ),
+    ("lengths-sorted-alone", lambda f, x, n: unpack(f(pack(x, sorted(n, reverse=True)))[0], x)),
+    (
+        "view-instead-of-permute",
+        lambda f, x, n: pad_packed_sequence(f(pack(x, n))[0], total_length=x.size(1))[0].view(
+            len(x), x.size(1), -1
+        ),
+    ),
+    ("last-positions-for-lengths", lambda f, x, n: unpack(f(pack(x, n - 1))[0], x)),
 ):
     wrong("run_packed", mistake)(answer)
 
@@ -185,6 +202,25 @@ for mistake, answer in (
     ("another-lstm-used", lambda f, x, n: [v[0] for v in two_way(pack(x, n))[1]]),
     ("unpacked-a-tensor", lambda f, x, n: [unpack(v, x) for v in f(pack(x, n))[1]]),
     ("results-swapped", lambda f, x, n: [v[0] for v in f(pack(x, n))[1]][::-1]),
+    (
+        "order-restored-twice",
+        lambda f, x, n: [v[0, pack(x, n).unsorted_indices] for v in f(pack(x, n))[1]],
+    ),
+    (
+        "lengths-sorted-alone",
+        lambda f, x, n: [v[0] for v in f(pack(x, sorted(n, reverse=True)))[1]],
+    ),
+    (
+        "packed-as-time-major",
+        lambda f, x, n: f(pack_padded_sequence(x, n, enforce_sorted=False))[1],
+    ),
+    (
+        "last-column-not-last-step",
+        lambda f, x, n: (unpack((run := f(pack(x, n)))[0], x)[:, -1], run[1][1][0]),
+    ),
+    ("outputs-taken-for-state", lambda f, x, n: f(pack(x, n))),
+    ("cell-state-dropped", lambda f, x, n: f(pack(x, n))[1][0].squeeze(0)),
+    ("last-positions-for-lengths", lambda f, x, n: [v[0] for v in f(pack(x, n - 1))[1]]),
 ):
     wrong("last_h_and_c", mistake)(answer)
 
@@ -231,6 +267,13 @@ for mistake, answer in (
     ("mask-lines-up-with-features", lambda f, x, n: final_h(f, x, n.clamp(1)) * (n != 0).float()),
     ("rnn-run-over-padding", lambda f, x, n: f(x)[1][0][0] * (n > 0)[:, None]),
     ("unsorted-lengths", lambda f, x, n: f(pack_padded_sequence(x, n.clamp(1), True))[1][0][0]),
+    ("mask-inverted", lambda f, x, n: final_h(f, x, n.clamp(1)).masked_fill(n[:, None] > 0, 0)),
+    (
+        "packed-as-time-major",
+        lambda f, x, n: (
+            f(pack_padded_sequence(x, n.clamp(1), enforce_sorted=False))[1][0][0] * (n > 0)[:, None]
+        ),
+    ),
 ):
     wrong("summary_or_zeros", mistake)(answer)
 

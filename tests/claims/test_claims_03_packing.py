@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from grader.exercises.lesson_03_packing.lstms import pack
+from grader.exercises.shared.lstms import pack
 
 LENGTHS = torch.tensor([3, 2, 4])
 

@@ -114,5 +114,3 @@ why_pack = Choice(
         ),
     ),
 )
-
-QUESTIONS = [spoilt_by_padding, batch_sizes_of, packing_terms, why_pack]
