@@ -39,11 +39,11 @@ for mistake, answer in (
         "another-lstm-used",
         lambda f, x: nn.LSTM(f.input_size, f.hidden_size, batch_first=True)(x)[0],
     ),
-    ("outputs-left-time-major", lambda f, x: f(x.permute(1, 0, 2))[0]),
+    ("axes-swapped", lambda f, x: f(x.permute(1, 0, 2))[0]),
     ("pair-used-as-tensor", lambda f, x: f(x.transpose(0, 1)).transpose(0, 1)),
-    ("feature-axis-moved", lambda f, x: f(x.mT)[0]),
-    ("permute-needs-every-axis", lambda f, x: f(x.permute(1, 0))[0]),
-    ("permute-needs-every-axis", lambda f, x: f(x.transpose(1, 0, 2))[0]),
+    (None, lambda f, x: f(x.mT)[0]),
+    (None, lambda f, x: f(x.permute(1, 0))[0]),
+    (None, lambda f, x: f(x.transpose(1, 0, 2))[0]),
     ("batch-first-in-the-call", lambda f, x: f(x, batch_first=True)[0]),
 ):
     wrong("run_time_major", mistake)(answer)
@@ -59,15 +59,22 @@ for mistake, answer in (
     ("bottom-layer-taken", lambda h, d: torch.cat([h[i] for i in range(d)], 1)),
     ("two-directions-assumed", lambda h, d: torch.cat((h[-2, :, :], h[-1, :, :]), dim=1)),
     ("directions-swapped", lambda h, d: torch.cat([h[-1], h[-2]], 1) if d == 2 else h[-1]),
-    ("joined-on-wrong-axis", lambda h, d: torch.cat([h[-2], h[-1]]) if d == 2 else h[-1]),
-    ("joined-on-wrong-axis", lambda h, d: torch.stack([h[-2], h[-1]], 1) if d == 2 else h[-1]),
-    ("two-layers-assumed", lambda h, d: torch.cat((h[2], h[3]), dim=-1)),
-    ("cat-without-a-list", lambda h, d: torch.cat(h[-d:], dim=1)),
-    ("cat-without-a-list", lambda h, d: torch.cat(h[-2], h[-1], 1)),
-    ("reshape-sizes-do-not-fit", lambda h, d: h[-d:].transpose(0, 1).reshape(3, 4)),
-    ("no-such-axis", lambda h, d: torch.cat([h[-2], h[-1]], dim=2)),
+    (None, lambda h, d: torch.cat([h[-2], h[-1]]) if d == 2 else h[-1]),
+    (None, lambda h, d: torch.stack([h[-2], h[-1]], 1) if d == 2 else h[-1]),
+    (None, lambda h, d: torch.cat((h[2], h[3]), dim=-1)),
+    (None, lambda h, d: torch.cat(h[-d:], dim=1)),
+    (None, lambda h, d: torch.cat(h[-2], h[-1], 1)),
+    (None, lambda h, d: h[-d:].transpose(0, 1).reshape(3, 4)),
+    (None, lambda h, d: torch.cat([h[-2], h[-1]], dim=2)),
     ("view-not-contiguous", lambda h, d: h[-d:].transpose(0, 1).view(h.size(1), -1)),
     ("axis-of-size-one", lambda h, d: torch.cat(list(h[-d:]), 1).squeeze()),
+    ("every-layer-kept", lambda h, d: torch.cat(list(h), dim=1)),
+    ("one-direction-only", lambda h, d: h[-1, :, :]),
+    (
+        "layers-and-directions-swapped",
+        lambda h, d: torch.cat(list(h.view(d, -1, *h.shape[1:])[:, -1]), 1),
+    ),
+    ("state-assumed-batch-first", lambda h, d: h[:, -d:, :].reshape(len(h), -1)),
 ):
     wrong("top_layer_summary", mistake)(answer)
 
@@ -95,19 +102,21 @@ for mistake, answer in (
     ("last-index-is-length", lambda x, n, b, h: torch.cat([x[b, n, :h], x[:, 0, h:]], 1)),
     ("read-where-it-starts", lambda x, n, b, h: torch.cat([x[b, n - 1, h:], x[:, 0, :h]], 1)),
     ("every-row-at-every-end", lambda x, n, b, h: torch.cat([x[:, n - 1, :h], x[:, 0, h:]], -1)),
-    ("joined-on-wrong-axis", lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, 0, h:]])),
-    ("halves-not-joined", lambda x, n, b, h: (x[b, n - 1, :h], x[:, 0, h:])),
-    ("cat-without-a-list", lambda x, n, b, h: torch.cat(x[b, n - 1, :h], x[:, 0, h:], dim=1)),
-    ("no-such-axis", lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, 0, h:]], 2)),
+    (None, lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, 0, h:]])),
+    ("wrong-type", lambda x, n, b, h: (x[b, n - 1, :h], x[:, 0, h:])),
+    (None, lambda x, n, b, h: torch.cat(x[b, n - 1, :h], x[:, 0, h:], dim=1)),
+    (None, lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, 0, h:]], 2)),
     (
         "row-numbers-not-from-batch",
         lambda x, n, b, h: torch.cat([x[[0, 1, 2], n - 1, :h], x[:, 0, h:]], 1),
     ),
-    ("hidden-size-is-float", lambda x, n, b, h: x[b, n - 1, : x.size(2) / 2]),
+    (None, lambda x, n, b, h: x[b, n - 1, : x.size(2) / 2]),
     (
         "loops-over-batch",
         lambda x, n, b, h: torch.stack([torch.cat([x[i, n[i] - 1, :h], x[i, 0, h:]]) for i in b]),
     ),
+    ("backward-half-at-the-end", lambda x, n, b, h: torch.cat([x[b, n - 1, :h], x[:, -1, h:]], 1)),
+    ("directions-swapped", lambda x, n, b, h: torch.cat([x[:, 0, h:], x[b, n - 1, :h]], 1)),
 ):
     wrong("bidirectional_summary", mistake)(with_h(answer))
 
@@ -131,8 +140,14 @@ for mistake, answer in (
     ("initial-state-fixed-batch", lambda f, x: pair(entries(f), 3, f.hidden_size)),
     ("batch-size-from-wrong-axis", lambda f, x: pair(entries(f), len(x), f.hidden_size)),
     ("directions-left-out", lambda f, x: pair(f.num_layers, batch(f, x), f.hidden_size)),
-    ("no-num-directions-attribute", lambda f, x: pair(f.num_layers * f.num_directions)),
+    (None, lambda f, x: pair(f.num_layers * f.num_directions)),
     (None, lambda f, x: f(x)[1]),
+    ("layers-left-out", lambda f, x: pair(2 if f.bidirectional else 1, batch(f, x), f.hidden_size)),
+    (
+        "directions-counted-twice",
+        lambda f, x: pair(entries(f), batch(f, x), f.hidden_size * (1 + f.bidirectional)),
+    ),
+    ("state-not-a-pair", lambda f, x: torch.zeros(entries(f), batch(f, x), f.hidden_size)),
 ):
     wrong("zero_state", mistake)(answer)
 
@@ -157,12 +172,17 @@ for mistake, answer in (
     ("lstm-batch-first-missing", stepping(before=lambda x: x.unsqueeze(1))),
     ("state-assumed-batch-first", stepping(given=lambda s: [v.transpose(0, 1) for v in s])),
     ("another-lstm-used", lambda f, x, s: stepping()(nn.LSTM(1, 2, num_layers=2), x, s)),
-    ("state-not-passed", stepping(given=lambda s: None)),
+    ("state-not-carried", stepping(given=lambda s: None)),
     ("no-state-not-handled", stepping(given=lambda s: (s[0], s[1]))),
     ("wrong-gradient", stepping(given=lambda s: s and (s[0].detach(), s[1].detach()))),
-    ("batch-and-time-swapped", stepping(after=lambda y: y[:, 0])),
+    (None, stepping(after=lambda y: y[:, 0])),
     ("axis-of-size-one", stepping(after=lambda y: y)),
     ("axis-of-size-one", stepping(after=lambda y: y.squeeze())),
+    ("old-state-returned", lambda f, x, s: (f(x[None], s)[0][0], s)),
+    ("cell-state-dropped", lambda f, x, s: [part[0] for part in f(x[None], s)]),
+    ("state-pair-flattened", lambda f, x, s: ((run := f(x[None], s))[0][0], *run[1])),
+    ("bottom-layer-taken", lambda f, x, s: ((new := f(x[None], s)[1])[0][0], new)),
+    ("every-layer-kept", lambda f, x, s: ((new := f(x[None], s)[1])[0], new)),
 ):
     wrong("lstm_step", mistake)(answer)
 
@@ -186,9 +206,10 @@ for mistake, answer in (
     ("mask-lines-up-with-features", lambda a, b, m: torch.where(m, b, a)),
     ("mask-inverted", lambda a, b, m: torch.where(m.unsqueeze(1), a, b)),
     ("ended-rows-zeroed", lambda a, b, m: b.masked_fill(~m[:, None], 0)),
-    ("real-rows-held", lambda a, b, m: b if all(m) else a),
-    ("bool-subtracted", lambda a, b, m: b * m[:, None] + a * (1 - m[:, None])),
+    (None, lambda a, b, m: b if all(m) else a),
+    (None, lambda a, b, m: b * m[:, None] + a * (1 - m[:, None])),
     ("tensor-used-as-number", lambda a, b, m: b if m else a),
+    ("rnn-run-over-padding", lambda a, b, m: b if any(m) else a),
 ):
     wrong("hold_ended_rows", mistake)(answer)
 

@@ -6,7 +6,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from grader.checking.isolation import isolated
-from grader.exercises.lesson_03_packing.lstms import pack
+from grader.exercises.shared.lstms import pack
 
 
 @pytest.fixture(autouse=True)

@@ -116,5 +116,3 @@ stepping_two_way = Choice(
         ),
     ),
 )
-
-QUESTIONS = [layout_test, h_n_shape, h_n_entries, stepping_two_way]
