@@ -33,14 +33,16 @@ for mistake, answer in (
     ("log-after-softmax", lambda x, y: -x.softmax(0)[y].clamp(min=1e-12).log()),
     ("log-after-softmax", lambda x, y: x.exp().sum().log() - x[y]),
     ("ignores-inputs", lambda x, y: -x[y].softmax(0).log()),
-    ("log-in-another-base", lambda x, y: -x.softmax(0)[y].log2()),
+    (None, lambda x, y: -x.softmax(0)[y].log2()),
     ("loss-sign-flipped", lambda x, y: torch.log(x.softmax(0)[y])),
     ("softmax-before-cross-entropy", lambda x, y: ce(x.softmax(0), y)),
     ("logits-not-normalised", F.nll_loss),
-    ("target-not-used", lambda x, y: -x.softmax(0)[x.argmax()].log()),
-    ("softmax-axis-missing", lambda x, y: -x.softmax(1)[y].log()),
+    (None, lambda x, y: -x.softmax(0)[x.argmax()].log()),
+    (None, lambda x, y: -x.softmax(1)[y].log()),
     ("wrong-type", lambda x, y: -math.log(x.double().softmax(0)[y])),
     ("axis-of-size-one", lambda x, y: ce(x[None], y[None], reduction="none")),
+    ("log-missing", lambda x, y: 1 - F.softmax(x, dim=-1)[y]),
+    ("exp-missing", lambda x, y: -torch.log(x[y] / x.sum())),
 ):
     wrong("one_token_loss", mistake)(answer)
 
@@ -56,16 +58,18 @@ for mistake, answer in (
         "view-instead-of-permute",
         lambda x, y: ce(x.view(len(x), -1, x.size(1)), y, reduction="none"),
     ),
-    ("logits-and-targets-laid-out-differently", lambda x, y: ce(x.flatten(0, 1), y)),
-    ("logits-and-targets-laid-out-differently", lambda x, y: ce(x.mT, y[:, 1:])),
+    ("class-dim-last", lambda x, y: ce(x.flatten(0, 1), y)),
+    ("class-dim-last", lambda x, y: ce(x.mT, y[:, 1:])),
     ("log-after-softmax", lambda x, y: F.nll_loss(x.softmax(2).log().mT, y, reduction="none")),
     ("losses-reduced", lambda x, y: ce(x.transpose(1, 2), y)),
     ("losses-reduced", lambda x, y: ce(*flat(x, y)).view(y.shape)),
     ("left-flattened", lambda x, y: ce(*flat(x, y), reduction="none")),
-    ("reduction-misspelt", lambda x, y: ce(x.mT, y, reduction=None)),
+    (None, lambda x, y: ce(x.mT, y, reduction=None)),
     ("tensor-used-as-number", lambda x, y: nn.CrossEntropyLoss(x.mT, y, reduction="none")),
-    ("masked-too-soon", lambda x, y: ce(x.mT, y, reduction="none", ignore_index=0)),
+    (None, lambda x, y: ce(x.mT, y, reduction="none", ignore_index=0)),
     ("loops-over-batch", lambda x, y: torch.cat([each(x[[b]], y[[b]]) for b in range(len(x))])),
+    ("softmax-before-cross-entropy", lambda x, y: each(F.softmax(x, dim=-1), y)),
+    ("logits-not-normalised", lambda x, y: -x.gather(2, y[..., None])[..., 0]),
 ):
     wrong("token_losses", mistake)(answer)
 
@@ -112,22 +116,30 @@ for mistake, answer in (
     ),
     ("softmax-before-cross-entropy", lambda x, y, p: ce(x[y != p].softmax(1), y[y != p])),
     ("pad-id-assumed-zero", lambda x, y, p: each(x, y)[y > 0].mean()),
-    ("logits-and-targets-laid-out-differently", lambda x, y, p: ce(x, y.view(-1), ignore_index=p)),
+    ("class-dim-last", lambda x, y, p: ce(x, y.view(-1), ignore_index=p)),
     ("logits-not-normalised", lambda x, y, p: F.nll_loss(*flat(x, y), ignore_index=p)),
     ("loss-divided-twice", lambda x, y, p: ce(*flat(x, y), ignore_index=p) / (y != p).sum()),
-    ("reduction-misspelt", lambda x, y, p: ce(x.mT, y, reduction="avg")),
+    (None, lambda x, y, p: ce(x.mT, y, reduction="avg")),
     ("tensor-used-as-number", lambda x, y, p: nn.CrossEntropyLoss(*flat(x, y), ignore_index=p)),
     ("pad-id-given-as-weight", lambda x, y, p: ce(x.mT, y, p)),
     ("pad-id-given-as-weight", lambda x, y, p: nn.CrossEntropyLoss(p)(x.mT, y)),
     ("pad-id-assumed-zero", lambda x, y, p: each(x, y)[y != p].sum() / y.count_nonzero()),
     ("real-ids-assumed-above-pad", lambda x, y, p: each(x, y)[y > p].mean()),
-    ("mask-does-not-fit-losses", lambda x, y, p: ce(x.mT, y)[y != p].mean()),
-    ("mask-does-not-fit-losses", lambda x, y, p: ce(*flat(x, y), reduction="none")[y != p].mean()),
-    ("loss-not-reduced", lambda x, y, p: each(x, y)[y != p]),
+    (None, lambda x, y, p: ce(x.mT, y)[y != p].mean()),
+    (None, lambda x, y, p: ce(*flat(x, y), reduction="none")[y != p].mean()),
+    (None, lambda x, y, p: each(x, y)[y != p]),
     ("masked-by-prediction", lambda x, y, p: each(x, y)[x.argmax(-1) != p].mean()),
     ("wrong-type", lambda x, y, p: ce(*flat(x, y), ignore_index=p).item()),
     ("cuts-gradient", lambda x, y, p: torch.tensor(each(x, y)[y != p].tolist()).mean()),
     (None, lambda x, y, p: ce(*flat(x, y), ignore_index=p, label_smoothing=0.1)),
+    ("sum-includes-padding", lambda x, y, p: ce(*flat(x, y), reduction="sum") / (y != p).sum()),
+    ("total-divided-wrongly", lambda x, y, p: each(x, y)[y != p].sum() / len(y)),
+    (
+        "mean-of-batch-means",
+        lambda x, y, p: ((each(x, y) * (y != p)).sum(1) / (y != p).sum(1)).mean(),
+    ),
+    ("targets-masked-not-losses", lambda x, y, p: ce(*flat(x, y.masked_fill(y == p, 0)))),
+    ("logits-masked-not-losses", lambda x, y, p: ce(*flat(x * (y != p)[..., None], y))),
 ):
     wrong("masked_loss", mistake)(answer)
 
@@ -145,13 +157,13 @@ for answer in (
 for mistake, answer in (
     ("padding-counted-in-accuracy", lambda x, y, p: hits(x, y).sum().item() / y.numel()),
     ("sum-includes-padding", lambda x, y, p: hits(x, y).sum() / (y != p).sum()),
-    ("accuracy-divided-by-all-positions", lambda x, y, p: (hits(x, y) & (y != p)).float().mean()),
-    ("accuracy-not-a-fraction", lambda x, y, p: int(hits(x, y)[y != p].sum())),
-    ("argmax-over-steps", lambda x, y, p: ((x.argmax(1) == y) & (y != p)).sum() / (y != p).sum()),
-    ("argmax-without-axis", lambda x, y, p: (x.argmax() == y)[y != p].sum() / (y != p).sum()),
+    ("loss-divided-by-all-positions", lambda x, y, p: (hits(x, y) & (y != p)).float().mean()),
+    (None, lambda x, y, p: int(hits(x, y)[y != p].sum())),
+    ("axes-not-lined-up", lambda x, y, p: ((x.argmax(1) == y) & (y != p)).sum() / (y != p).sum()),
+    (None, lambda x, y, p: (x.argmax() == y)[y != p].sum() / (y != p).sum()),
     ("largest-logit-for-its-class", lambda x, y, p: (x.max(2)[0] == y)[y != p].float().mean()),
     ("largest-logit-for-its-class", lambda x, y, p: (x.max(2) == y)[y != p].float().mean()),
-    ("accuracy-rounded", lambda x, y, p: hits(x, y)[y != p].sum() // (y != p).sum()),
+    (None, lambda x, y, p: hits(x, y)[y != p].sum() // (y != p).sum()),
     (
         "padding-made-to-match",
         lambda x, y, p: (x.argmax(2) * (y != p) == y * (y != p)).float().mean(),
@@ -159,7 +171,15 @@ for mistake, answer in (
     (None, lambda x, y, p: hits(x.relu(), y)[y != p].float().mean()),
     (None, lambda x, y, p: (x.softmax(2).gather(2, y[..., None]) > 0.5)[y != p].float().mean()),
     ("ignores-inputs", lambda x, y, p: 0.0),
-    ("mean-of-bool", lambda x, y, p: hits(x, y)[y != p].mean()),
+    (None, lambda x, y, p: hits(x, y)[y != p].mean()),
+    ("total-divided-wrongly", lambda x, y, p: hits(x, y)[y != p].sum() / len(y)),
+    (
+        "mean-of-batch-means",
+        lambda x, y, p: ((hits(x, y) & (y != p)).sum(1) / (y != p).sum(1)).mean(),
+    ),
+    ("pad-id-assumed-zero", lambda x, y, p: hits(x, y)[y != 0].float().mean()),
+    ("real-ids-assumed-above-pad", lambda x, y, p: hits(x, y)[y > p].float().mean()),
+    ("masked-by-prediction", lambda x, y, p: hits(x, y)[x.argmax(-1) != p].float().mean()),
 ):
     wrong("token_accuracy", mistake)(answer)
 
@@ -180,12 +200,23 @@ for mistake, answer in (
     ("loss-divided-by-all-positions", lambda x, y, n: F.mse_loss(x * real(x, n), y * real(x, n))),
     ("features-not-counted", lambda x, y, n: ((x - y) ** 2 * real(x, n)).sum() / real(x, n).sum()),
     (
-        "mask-ignores-width",
+        "width-ignored",
         lambda x, y, n: (x - y)[torch.arange(n.max()) < n[:, None]].pow(2).mean(),
     ),
     (None, lambda x, y, n: (kept := (x - y) ** 2 * real(x, n)).sum() / kept.count_nonzero()),
     ("one-side-masked", lambda x, y, n: F.mse_loss(x * real(x, n), y)),
     ("axes-not-lined-up", lambda x, y, n: ((x - y) ** 2 * real(x, n)[..., 0]).sum() / n.sum()),
+    ("sum-includes-padding", lambda x, y, n: ((x - y) ** 2).sum() / (n.sum() * x.size(2))),
+    (
+        "mean-of-batch-means",
+        lambda x, y, n: sum(F.mse_loss(x[b, :k], y[b, :k]) for b, k in enumerate(n)) / len(n),
+    ),
+    (
+        "length-mask-off-by-one",
+        lambda x, y, n: (x - y)[torch.arange(x.size(1)) <= n[:, None]].pow(2).mean(),
+    ),
+    ("cut-at-the-longest", lambda x, y, n: F.mse_loss(x[:, : max(n)], y[:, : max(n)])),
+    ("pad-shares-real-id", lambda x, y, n: F.mse_loss(x[y != 0], y[y != 0])),
 ):
     wrong("masked_mse", mistake)(answer)
 
@@ -211,7 +242,7 @@ for mistake, answer in (
     ("weighted-by-all-positions", lambda ls, ys, p: np.average(ls, 0, [y.numel() for y in ys])),
     ("pad-id-assumed-zero", lambda losses, ys, p: np.average(losses, weights=counts(ys, 0))),
     ("loss-divided-twice", lambda losses, ys, p: sum(losses) / sum(counts(ys, p))),
-    ("list-used-as-tensor", lambda losses, ys, p: sum(losses) / (ys != p).sum()),
+    (None, lambda losses, ys, p: sum(losses) / (ys != p).sum()),
     ("stack-without-padding", lambda losses, ys, p: (torch.stack(ys) != p).sum()),
     (None, lambda ls, ys, p: np.average(ls, weights=np.multiply(counts(ys, p), np.sign(ls)))),
     ("total-divided-wrongly", lambda losses, ys, p: np.dot(losses, counts(ys, p)) / len(ys)),
@@ -247,9 +278,9 @@ for mistake, answer in (
     ("wrong-type", guarded(lambda x: 0.0)),
     ("pad-id-looked-up", lambda x, y, p: each(x, y)[y != p].sum() / (y != p).sum().clamp(min=1)),
     ("pad-id-looked-up", lambda x, y, p: -x.log_softmax(2).gather(2, y[..., None])[y != p].mean()),
-    ("reduction-misspelt", lambda x, y, p: ce(x.mT, y, ignore_index=p, reduction=sum)),
+    (None, lambda x, y, p: ce(x.mT, y, ignore_index=p, reduction=sum)),
     ("pad-id-given-as-weight", lambda x, y, p: ce(x.mT, y, p, reduction="sum")),
-    ("mask-does-not-fit-losses", lambda x, y, p: total(x, y, p)[y != p]),
+    (None, lambda x, y, p: total(x, y, p)[y != p]),
     ("tensor-used-as-number", lambda x, y, p: total(x, y, p) if y != p else 0),
     (None, lambda x, y, p: total(x, y, p) / (y != p).sum().clamp(min=2)),
     (
@@ -261,6 +292,21 @@ for mistake, answer in (
     ),
     ("count-inflated", lambda x, y, p: total(x, y, p) / (1 + (y != p).sum())),
     ("class-dim-last", lambda x, y, p: ce(x, y, ignore_index=p).nan_to_num()),
-    ("logits-and-targets-laid-out-differently", lambda x, y, p: ce(x[y != p], y)),
+    ("class-dim-last", lambda x, y, p: ce(x[y != p], y)),
+    (
+        "loss-divided-by-all-positions",
+        lambda x, y, p: ce(x.mT, y, ignore_index=p, reduction="none").mean(),
+    ),
+    ("total-divided-wrongly", lambda x, y, p: total(x, y, p) / len(y)),
+    ("loss-divided-twice", lambda x, y, p: ce(x.mT, y, ignore_index=p) / max(1, (y != p).sum())),
+    ("pad-id-assumed-zero", lambda x, y, p: total(x, y, p) / max(1, y.count_nonzero())),
+    (
+        "view-instead-of-permute",
+        lambda x, y, p: ce(x.view(len(x), -1, y.size(1)), y, ignore_index=p).nan_to_num(),
+    ),
+    (
+        "softmax-before-cross-entropy",
+        lambda x, y, p: total(x.softmax(-1), y, p) / max(1, (y != p).sum()),
+    ),
 ):
     wrong("safe_masked_loss", mistake)(answer)

@@ -82,5 +82,3 @@ loss_symptoms = Matching(
         ),
     ),
 )
-
-QUESTIONS = (loss_by_hand, what_ignoring_does, loss_symptoms)
