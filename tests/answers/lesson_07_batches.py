@@ -23,17 +23,21 @@ right("encode_text")(lambda t, v: between(v, [v[c if c in v else UNK] for c in t
 for mistake, answer in (
     ("unknown-token-raises", lambda t, v: between(v, [v[c] for c in t])),
     ("unknown-token-raises", lambda t, v: between(v, [v.get(c) for c in t])),
+    ("unknown-token-dropped", lambda t, v: between(v, [v[c] for c in t if c in v])),
+    ("special-ids-assumed", lambda t, v: torch.tensor([10, *(v.get(c, 12) for c in t), 11])),
+    ("float-token-ids", lambda t, v: torch.Tensor([v.get(c, v[UNK]) for c in [SOS, *t, EOS]])),
+    ("ids-as-list", lambda t, v: [v[SOS]] + [v.get(c, v[UNK]) for c in t] + [v[EOS]]),
     ("pad-shares-real-id", lambda t, v: between(v, [v.get(c, 0) for c in t])),
     ("id-zero-taken-for-unknown", lambda t, v: between(v, [v.get(c) or v[UNK] for c in t])),
-    ("special-token-misspelt", lambda t, v: between(v, [v.get(c, v["<UNK>"]) for c in t])),
-    ("token-in-place-of-id", lambda t, v: between(v, [v.get(c, UNK) for c in t])),
+    (None, lambda t, v: between(v, [v.get(c, v["<UNK>"]) for c in t])),
+    (None, lambda t, v: between(v, [v.get(c, UNK) for c in t])),
     (
         "special-token-spelt-out",
         lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in SOS + t + EOS]),
     ),
-    ("special-token-missing", lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in t])),
-    ("list-inside-list", lambda t, v: between(v, [[v.get(c, v[UNK]) for c in t]])),
-    ("text-tidied", lambda t, v: between(v, [v.get(c.lower(), v[UNK]) for c in t])),
+    (None, lambda t, v: torch.tensor([v.get(c, v[UNK]) for c in t])),
+    (None, lambda t, v: between(v, [[v.get(c, v[UNK]) for c in t]])),
+    (None, lambda t, v: between(v, [v.get(c.lower(), v[UNK]) for c in t])),
     (
         "id-zero-taken-for-unknown",
         lambda t, v: torch.tensor([v.get(c) or v[UNK] for c in [SOS, *t, EOS]]),
@@ -71,14 +75,21 @@ def padded_in_advance(words, labels, vocabulary):
     return torch.utils.data.TensorDataset(pad_sequence(rows, True), torch.tensor(labels))
 
 
+def encoding(encode):
+    return dataset(__getitem__=lambda s, i: (encode(s.words[i], s.vocabulary), s.labels[i]))
+
+
 right("WordDataset")(dataset())
 for mistake, answer in (
-    ("dataset-method-missing", dataset(__len__=None)),
-    ("dataset-method-missing", dataset(__getitem__=None)),
+    (None, dataset(__len__=None)),
+    (None, dataset(__getitem__=None)),
     ("not-kept-on-self", dataset(__init__=lambda self, words, labels, vocabulary: None)),
     ("not-kept-on-self", dataset(__len__=lambda self: len(words))),  # noqa: F821
+    ("special-tokens-added", encoding(lambda w, v: between(v, [v[c] for c in w]))),
+    ("ids-as-list", encoding(lambda w, v: [v[c] for c in w])),
+    ("float-token-ids", encoding(lambda w, v: torch.Tensor([v[c] for c in w]))),
     ("whole-word-looked-up", dataset(__getitem__=lambda s, i: s.vocabulary[s.words[i]])),
-    ("word-not-encoded", dataset(__getitem__=lambda s, i: (s.words[i], s.labels[i]))),
+    ("wrong-type", dataset(__getitem__=lambda s, i: (s.words[i], s.labels[i]))),
     ("axis-of-size-one", dataset(__getitem__=lambda s, i: (item(s, i)[0][None], s.labels[i]))),
     (None, dataset(__getitem__=lambda s, i: item(s, 0))),
     (None, dataset(__getitem__=lambda s, i: (item(s, i)[0].short(), s.labels[i]))),
@@ -112,6 +123,20 @@ def sorts_in_place(examples, pad_id):
     return pad_then_default(examples, pad_id)
 
 
+@wrong("collate_words", "labels-out-of-step")
+def sorts_only_the_words(examples, pad_id):
+    rows = sorted(ids(examples), key=len, reverse=True)
+    return pad_sequence(rows, True, pad_id), lens(rows), labels(examples)
+
+
+@wrong("collate_words", "padded-on-the-left")
+def pads_in_front(examples, pad_id):
+    rows = ids(examples)
+    width = max(len(row) for row in rows)
+    padded = [F.pad(row, (width - len(row), 0), value=pad_id) for row in rows]
+    return torch.stack(padded), lens(rows), labels(examples)
+
+
 @wrong("collate_words", "stack-without-padding")
 def one_tensor_of_ragged_rows(examples, pad_id):
     rows = ids(examples)
@@ -141,10 +166,22 @@ for mistake, answer in (
     ),
     ("pad-id-assumed-zero", lambda e, p: (pad_sequence(ids(e), True), lens(ids(e)), labels(e))),
     ("pad-output-time-major", lambda e, p: (pad_sequence(ids(e)), lens(ids(e)), labels(e))),
-    ("lengths-of-pairs", lambda e, p: (pad_sequence(ids(e), True, p), lens(e), labels(e))),
-    ("pairs-not-separated", lambda e, p: pad_sequence(e, True, p)),
-    ("pad-id-given-as-layout", lambda e, p: (pad_sequence(ids(e), p), lens(ids(e)), labels(e))),
-    ("labels-not-a-tensor", lambda e, p: torch.stack([y for _, y in e])),
+    (
+        "lengths-as-list",
+        lambda e, p: (pad_sequence(ids(e), True, p), [len(x) for x, _ in e], labels(e)),
+    ),
+    (
+        "float-token-ids",
+        lambda e, p: (
+            pad_sequence([torch.Tensor(x.tolist()) for x, _ in e], True, p),
+            lens(ids(e)),
+            labels(e),
+        ),
+    ),
+    (None, lambda e, p: (pad_sequence(ids(e), True, p), lens(e), labels(e))),
+    (None, lambda e, p: pad_sequence(e, True, p)),
+    (None, lambda e, p: (pad_sequence(ids(e), p), lens(ids(e)), labels(e))),
+    (None, lambda e, p: torch.stack([y for _, y in e])),
     ("wrong-dtype", lambda e, p: (pad_sequence(ids(e), True, p), lens(ids(e)), labels(e).float())),
 ):
     wrong("collate_words", mistake)(answer)
@@ -170,12 +207,16 @@ for mistake, answer in (
     ("pad-id-not-bound", lambda d, c, b, p, t: DataLoader(d, b, t, collate_fn=partial(c, p))),
     ("collate-called-too-soon", lambda d, c, b, p, t: DataLoader(d, b, t, collate_fn=c(d, p))),
     ("collate-called-too-soon", lambda d, c, b, p, t: DataLoader(d, b, collate_fn=c(pad_id=p))),
-    ("collate-not-used", lambda d, c, b, p, t: own_generator(d, pad_then_default, b, p, t)),
+    (None, lambda d, c, b, p, t: own_generator(d, pad_then_default, b, p, t)),
+    (
+        "pad-id-assumed-zero",
+        lambda d, c, b, p, t: DataLoader(d, b, t, collate_fn=lambda e: c(e, 0)),
+    ),
     ("last-batch-dropped", lambda *given: own_generator(*given, drop_last=True)),
     ("workers-in-a-notebook", lambda *given: own_generator(*given, num_workers=1)),
-    ("loader-argument-unknown", lambda d, c, b, p, t: DataLoader(d, b, t, collate=c)),
-    ("batch-size-ignored", lambda d, c, b, p, t: own_generator(d, c, 1, p, t)),
-    ("loader-not-returned", lambda *given: iter(own_generator(*given))),
+    (None, lambda d, c, b, p, t: DataLoader(d, b, t, collate=c)),
+    (None, lambda d, c, b, p, t: own_generator(d, c, 1, p, t)),
+    (None, lambda *given: iter(own_generator(*given))),
 ):
     wrong("make_loader", mistake)(answer)
 
@@ -194,10 +235,14 @@ right("padding_waste")(lambda n, bs: (all_slots(n, bs) - sum(n)) / all_slots(n, 
 right("padding_waste")(lambda n, bs: 1 - Fraction(sum(n), int(all_slots(n, bs))))
 for mistake, answer in (
     ("width-not-the-longest", lambda n, bs: 1 - sum(n) / sum(len(b) * n[max(b)] for b in bs)),
+    (
+        "every-batch-assumed-full",
+        lambda n, bs: 1 - sum(n) / sum(len(bs[0]) * max(n[i] for i in b) for b in bs),
+    ),
     ("ignores-inputs", lambda n, bs: 0.0),
-    ("real-fraction", lambda n, bs: sum(n) / all_slots(n, bs)),
-    ("list-indexed-by-list", lambda n, bs: 1 - sum(n) / sum(len(b) * max(n[b]) for b in bs)),
-    ("divided-by-real-steps", lambda n, bs: all_slots(n, bs) / sum(n) - 1),
+    (None, lambda n, bs: sum(n) / all_slots(n, bs)),
+    (None, lambda n, bs: 1 - sum(n) / sum(len(b) * max(n[b]) for b in bs)),
+    (None, lambda n, bs: all_slots(n, bs) / sum(n) - 1),
     ("padded-to-longest-of-all", lambda n, bs: 1 - sum(n) / (len(n) * max(n))),
     ("mean-of-batch-means", lambda n, bs: np.mean([count_in_real_batches(n, [b]) for b in bs])),
 ):
@@ -267,22 +312,22 @@ class ForgetsSelf(OneIterator):
 for epoch in (buckets, with_noise_in_torch, longest_first_in_numpy):
     right("BucketSampler")(sampler(epoch))
 wrong("BucketSampler", "batch-order-fixed")(buckets)
-wrong("BucketSampler", "len-not-an-int")(sampler(buckets, count=lambda n, k: len(n) / k))
-wrong("BucketSampler", "iter-returns-a-list")(sampler(buckets, start=list))
-wrong("BucketSampler", "len-not-the-batches")(sampler(buckets, count=lambda n, k: len(n) // k))
+wrong("BucketSampler", None)(sampler(buckets, count=lambda n, k: len(n) / k))
+wrong("BucketSampler", None)(sampler(buckets, start=list))
+wrong("BucketSampler", None)(sampler(buckets, count=lambda n, k: len(n) // k))
 for mistake, epoch in (
-    ("not-batches-of-indices", lambda n, k: by_length(n)),
-    ("not-batches-of-indices", lambda n, k: [buckets(n, k)]),
-    ("lengths-in-place-of-indices", lambda n, k: mixed(slices(sorted(n), k))),
-    ("last-batch-dropped", lambda n, k: mixed(list(BatchSampler(by_length(n), k, True)))),
-    ("examples-lost-or-repeated", lambda n, k: slices([n.index(x) for x in sorted(n)], k)),
-    ("batch-sizes-uneven", lambda n, k: [[i for i in range(len(n)) if n[i] == x] for x in set(n)]),
-    ("indices-not-sorted", lambda n, k: mixed(slices(sorted(mixed(range(len(n)))), k))),
-    ("lengths-mixed", lambda n, k: slices(mixed(by_length(n)), k)),
+    (None, lambda n, k: by_length(n)),
+    (None, lambda n, k: [buckets(n, k)]),
+    (None, lambda n, k: mixed(slices(sorted(n), k))),
+    (None, lambda n, k: mixed(list(BatchSampler(by_length(n), k, True)))),
+    (None, lambda n, k: slices([n.index(x) for x in sorted(n)], k)),
+    (None, lambda n, k: [[i for i in range(len(n)) if n[i] == x] for x in set(n)]),
+    (None, lambda n, k: mixed(slices(sorted(mixed(range(len(n)))), k))),
+    (None, lambda n, k: slices(mixed(by_length(n)), k)),
     ("batch-order-fixed", lambda n, k: slices(by_length(n), k)),
     ("batch-partners-fixed", lambda n, k: mixed(slices(np.argsort(n).tolist(), k))),
     ("in-place-result-used", lambda n, k: slices(by_length(n).sort(), k)),
-    ("range-not-a-list", lambda n, k: range(len(n)).sort()),
+    (None, lambda n, k: range(len(n)).sort()),
 ):
     wrong("BucketSampler", mistake)(sampler(epoch))
 
@@ -302,10 +347,18 @@ for mistake, answer in (
     ("lengths-after-padding", lambda s, m: (x := pad_sequence(s, True)[:, :m], lens(x))),
     ("pad-shares-real-id", lambda s, m: (x := buffered(s, m)[0], x.abs().sum(2).gt(0).sum(1))),
     (
-        "signals-not-cut",
+        None,
         lambda s, m: (pad_sequence([x[:, :m] for x in s], True), lens(s).clamp(max=m)),
     ),
     (None, lambda s, m: (buffered(s, m)[0].clamp(-1e4, 1e4), buffered(s, m)[1])),
+    (
+        "padded-to-the-limit",
+        lambda s, m: (
+            torch.stack([F.pad(x, (0, 0, 0, m - len(x))) for x in s]),
+            lens(s).clamp(max=m),
+        ),
+    ),
+    ("lengths-as-list", lambda s, m: (pad_sequence(s, True)[:, :m], [min(len(x), m) for x in s])),
     ("readings-made-integers", partial(buffered, fill=0)),
     ("pad-output-time-major", lambda s, m: (pad_sequence(s)[:m], lens(s).clamp(max=m))),
     ("stack-without-padding", lambda s, m: (torch.stack([x[:m] for x in s]), lens(s))),

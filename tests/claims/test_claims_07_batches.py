@@ -11,8 +11,9 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
-from grader.exercises.lesson_07_batches.bucket_sampler import Buckets
-from grader.exercises.lesson_07_batches.padding_waste import cut_up, waste
+from grader.exercises.lesson_07_batches.BucketSampler import Buckets
+from grader.exercises.lesson_07_batches.common import cut_up
+from grader.exercises.lesson_07_batches.padding_waste import waste
 
 # Like a notebook's cells, code given with -c is in no file that a new process could import.
 SPAWN_A_WORKER = """

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import DataLoader
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable
+from grader.checking import general_mistakes
+from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable, altered
 from grader.checking.layouts import LAYOUTS, Layout
-from grader.exercises.lesson_07_batches.collate_words import Examples
+from grader.exercises import catalogue
+from grader.exercises.lesson_07_batches.common import Examples
 
 # Three shuffles of ten examples agree by chance once in 10^13 times.
 EPOCHS = 3
@@ -73,20 +75,8 @@ def run_epochs(answer: Answer, **inputs: Any) -> dict[str, Any]:
     }
 
 
-def loader_for(
-    dataset: Any, collate: Answer, batch_size: int, pad_id: int, training: bool, **changes: Any
-) -> DataLoader:
-    settings: dict[str, Any] = {"batch_size": batch_size, "shuffle": training, **changes}
-    return DataLoader(dataset, collate_fn=partial(collate, pad_id=pad_id), **settings)
-
-
-def shuffled_once(dataset: Examples, *rest: Any) -> DataLoader:
-    order = random.sample(dataset, len(dataset)) if rest[-1] else dataset
-    return loader_for(order, *rest, shuffle=False)
-
-
-def of_size(size: int, dataset: Examples, collate: Answer, _: int, *rest: Any) -> DataLoader:
-    return loader_for(dataset, collate, size, *rest)
+def loader_for(dataset: Any, collate: Answer, size: int, pad_id: int, training: bool) -> DataLoader:
+    return DataLoader(dataset, size, shuffle=training, collate_fn=partial(collate, pad_id=pad_id))
 
 
 make_loader = Exercise(
@@ -97,13 +87,9 @@ make_loader = Exercise(
     reference=loader_for,
     probe=run_epochs,
     mistakes=(
-        Mistake(
-            "stack-without-padding",
-            "your loader stacks examples of different lengths without padding them.",
-            "The default collate function does that. Which argument of `DataLoader` replaces it? "
-            "Give it by name.",
-            lambda dataset, collate, batch_size, *_: DataLoader(dataset, batch_size),
+        general_mistakes.STACK_WITHOUT_PADDING.by(
             error=r"stack expects each tensor to be equal size",
+            ask="The default collate function does not pad. Which argument replaces it?",
         ),
         Mistake(
             "pad-id-not-bound",
@@ -121,75 +107,21 @@ make_loader = Exercise(
             error=r"'Call' object is not callable"
             r"|collate\(\) missing 1 required positional argument: 'examples'",
         ),
-        Mistake(
-            "collate-not-used",
-            "your loader's batches are not what `collate` returns.",
-            "Do you use the argument `collate`, or a function from the notebook? Each kind of "
-            "data has its own.",
-            error=r"batches were not made by `collate`",
-        ),
-        Mistake(
-            "pad-id-assumed-zero",
-            "you gave `collate` the pad id 0, whatever `pad_id` is.",
-            "In many vocabularies 0 is a real token. Where does your code use `pad_id`?",
-            lambda data, collate, size, _, training: loader_for(data, collate, size, 0, training),
-        ),
-        Mistake(
-            "shuffle-ignores-training",
-            "your loader shuffles at the wrong times.",
-            "Training needs a new order in each epoch. Testing needs the order given, so that the "
-            "results line up with the examples. Which argument tells you which this is?",
-            (
-                partial(loader_for, shuffle=True),
-                partial(loader_for, shuffle=False),
-                lambda *given: loader_for(*given, shuffle=not given[-1]),
-            ),
-        ),
-        Mistake(
-            "shuffled-only-once",
-            "every epoch has the same shuffled order.",
-            "So the same examples always meet. The loader can shuffle afresh for you.",
-            shuffled_once,
-        ),
+        catalogue.PAD_ID_ASSUMED_ZERO.by(altered(loader_for, "=pad_id", "=0")),
         Mistake(
             "last-batch-dropped",
             "the last, smaller batch is lost.",
-            "Did you set `drop_last`? It throws those examples away, and a test score then "
-            "depends on the batch size. Nothing in this course needs batches of equal size.",
+            "`drop_last` throws examples away, and nothing here needs batches of equal size.",
             (
-                partial(loader_for, drop_last=True),
-                partial(loader_for, drop_last=True, shuffle=True),
-                partial(loader_for, drop_last=True, shuffle=False),
-                lambda *given: loader_for(*given, drop_last=given[-1]),
-                lambda *given: loader_for(*given, drop_last=not given[-1]),
+                altered(loader_for, "size,", "size, drop_last=True,"),
+                altered(loader_for, "size,", "size, drop_last=training,"),
             ),
-        ),
-        Mistake(
-            "batch-size-ignored",
-            "your loader does not use `batch_size`.",
-            "Unless it is told, a loader makes batches of one.",
-            (partial(of_size, 1), partial(of_size, 2)),
-        ),
-        Mistake(
-            "loader-argument-unknown",
-            "you gave `DataLoader` an argument that it does not have.",
-            "It knows nothing of padding or training. Its names for the three settings are "
-            "`batch_size`, `shuffle` and `collate_fn`.",
-            error=r"DataLoader.__init__\(\) got an unexpected keyword argument",
         ),
         Mistake(
             "workers-in-a-notebook",
             "your loader starts worker processes.",
-            "On macOS and Windows they cannot find functions that were defined in a notebook. "
-            "Leave `num_workers` at 0.",
+            "On macOS and Windows they cannot find functions that were defined in a notebook.",
             error=r"^Your loader has num_workers",
-        ),
-        Mistake(
-            "loader-not-returned",
-            "what you returned is not a `DataLoader`.",
-            "A loader can be gone through again for each epoch. A list of its batches is always "
-            "the same, and an iterator works only once.",
-            error=r"^Return the DataLoader itself",
         ),
     ),
     hints=(

@@ -1,19 +1,13 @@
 """The fraction of an epoch's slots that hold padding."""
 
 import random
-from functools import partial
 from numbers import Real
-from operator import itemgetter
 from statistics import fmean
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake
+from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
 from grader.checking.layouts import Layout
-
-Batches = list[list[int]]
-
-
-def cut_up(indices: list[int], size: int) -> Batches:
-    return [indices[start : start + size] for start in range(0, len(indices), size)]
+from grader.exercises import catalogue
+from grader.exercises.lesson_07_batches.common import Batches, cut_up
 
 
 def lengths_in_batches(layout: Layout) -> Inputs:
@@ -33,28 +27,13 @@ def as_float(answer: Answer, lengths: list[int], batches: Batches) -> object:
     return float(result) if isinstance(result, Real) else result
 
 
-def slots(lengths: list[int], batch: list[int]) -> int:
-    return len(batch) * max(lengths[index] for index in batch)
-
-
-def padding(lengths: list[int], batches: Batches) -> int:
-    return sum(max(lengths[i] for i in batch) - lengths[i] for batch in batches for i in batch)
-
-
 def waste(lengths: list[int], batches: Batches) -> float:
-    return padding(lengths, batches) / sum(slots(lengths, batch) for batch in batches)
-
-
-def total_width(lengths: list[int], batches: Batches) -> int:
-    return sum(max(lengths[index] for index in batch) for batch in batches)
-
-
-def every_batch_full(lengths: list[int], batches: Batches) -> float:
-    return 1 - sum(lengths) / (len(batches[0]) * total_width(lengths, batches))
-
-
-def as_wide_as(pick: Answer, lengths: list[int], batches: Batches) -> float:
-    return 1 - sum(lengths) / sum(len(batch) * lengths[pick(batch)] for batch in batches)
+    slots = real = 0
+    for batch in batches:
+        rows = [lengths[index] for index in batch]
+        slots += len(rows) * max(rows)
+        real += sum(rows)
+    return (slots - real) / slots
 
 
 padding_waste = Exercise(
@@ -69,93 +48,27 @@ padding_waste = Exercise(
     reference=waste,
     probe=as_float,
     mistakes=(
-        Mistake(
-            "real-fraction",
-            "you returned the fraction that is real.",
-            "The waste is the rest.",
-            lambda lengths, batches: 1 - waste(lengths, batches),
-        ),
-        Mistake(
-            "mean-of-batch-means",
-            "you averaged the batches' own fractions.",
-            "A wide batch has more slots than a narrow one, so it should count for more. Add up "
-            "over all the batches first, and divide once.",
-            (
-                lambda lengths, batches: fmean(waste(lengths, [batch]) for batch in batches),
-                lambda lengths, batches: fmean(
-                    [waste(lengths, [batch]) for batch in batches], [len(b) for b in batches]
-                ),
-            ),
+        catalogue.MEAN_OF_BATCH_MEANS.by(
+            lambda n, batches: fmean(waste(n, [b]) for b in batches),
+            lambda n, batches: fmean([waste(n, [b]) for b in batches], [len(b) for b in batches]),
+            ask="Here that means every slot, and a wide batch has more of them.",
         ),
         Mistake(
             "padded-to-longest-of-all",
             "you padded every batch to the longest example in the data set.",
             "A batch is only as wide as its own longest example.",
-            lambda lengths, batches: waste(lengths, [list(range(len(lengths)))]),
-        ),
-        Mistake(
-            "divided-by-real-steps",
-            "you divided the padding by the number of real steps.",
-            "That can be more than 1. The whole is every slot, real and padded together.",
-            lambda lengths, batches: padding(lengths, batches) / sum(lengths),
-        ),
-        Mistake(
-            "waste-not-a-fraction",
-            "your result is a count or a percentage.",
-            "Return the padded slots as a fraction of all the slots, between 0 and 1.",
-            (padding, lambda lengths, batches: 100 * waste(lengths, batches)),
-        ),
-        Mistake(
-            "waste-rounded",
-            "your fraction is rounded.",
-            "Leave rounding to whoever prints it.",
-            lambda lengths, batches: round(waste(lengths, batches), 2),
-        ),
-        Mistake(
-            "rows-not-counted",
-            "you counted each batch's width, but not its rows.",
-            "A batch is a rectangle, and every one of its rows is that wide.",
-            lambda lengths, batches: 1 - sum(lengths) / total_width(lengths, batches),
-        ),
-        Mistake(
-            "list-indexed-by-list",
-            "you used a list as an index into a list.",
-            "Was it a whole batch? A tensor allows that, but a list takes one index at a time.",
-            error=r"list indices must be integers or slices, not list",
+            altered(waste, "max(rows)", "max(lengths)"),
         ),
         Mistake(
             "every-batch-assumed-full",
             "you gave every batch as many rows as the first.",
             "Batches can differ in size, and the last one usually does.",
-            every_batch_full,
+            altered(waste, "len(rows)", "len(batches[0])"),
         ),
-        Mistake(
-            "indices-used-as-lengths",
-            "you took the numbers in a batch for lengths.",
-            "They are indices: each says which entry of `lengths` to read.",
-            (
-                lambda _, batches: (
-                    1 - sum(map(sum, batches)) / sum(len(b) * max(b) for b in batches)
-                ),
-                lambda lengths, batches: 1 - sum(lengths) / sum(len(b) * max(b) for b in batches),
-            ),
-        ),
-        Mistake(
-            "width-not-the-longest",
-            "you took each batch's width from one particular example.",
-            "Neither the place of an index in a batch nor its size says anything about length. "
-            "Look all the lengths up first, and then take the largest.",
-            tuple(partial(as_wide_as, pick) for pick in (max, itemgetter(0), itemgetter(-1))),
-        ),
-        Mistake(
-            "one-batch-only",
-            "you measured only one of the batches.",
-            "Is the `return` inside your loop, or does the loop replace its totals instead of "
-            "adding to them?",
-            (
-                lambda lengths, batches: waste(lengths, batches[:1]),
-                lambda lengths, batches: waste(lengths, batches[-1:]),
-            ),
+        catalogue.WIDTH_NOT_THE_LONGEST.by(
+            altered(waste, "max(rows)", "lengths[max(batch)]"),
+            altered(waste, "max(rows)", "rows[0]"),
+            altered(waste, "max(rows)", "rows[-1]"),
         ),
     ),
     hints=(
