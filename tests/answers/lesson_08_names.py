@@ -32,10 +32,14 @@ right("name_vocabulary")(lambda names: number(sorted(set().union(*names)) + SPEC
 for mistake, answer in (
     ("characters-not-sorted", lambda names: number(list(letters(names)) + SPECIAL)),
     ("special-tokens-not-last", lambda names: number(sorted(letters(names) | set(SPECIAL)))),
+    (
+        "pad-shares-real-id",
+        lambda names: (v := number(sorted(letters(names)))) | dict.fromkeys(SPECIAL, len(v)),
+    ),
     ("alphabet-assumed", lambda names: number(list(ascii_lowercase) + SPECIAL)),
-    ("separator-in-vocabulary", lambda names: number(sorted(set(" ".join(names))) + SPECIAL)),
+    (None, lambda names: number(sorted(set(" ".join(names))) + SPECIAL)),
     (None, lambda names: number(sorted(set("".join(names).lower())) + SPECIAL)),
-    ("names-as-tokens", lambda names: number(sorted(set(names)) + SPECIAL)),
+    (None, lambda names: number(sorted(set(names)) + SPECIAL)),
     ("wrong-type", lambda names: sorted(letters(names)) + SPECIAL),
 ):
     wrong("name_vocabulary", mistake)(answer)
@@ -71,15 +75,25 @@ for mistake, answer in (
     ("targets-not-shifted", dataset(lambda ids, eos: (ids, ids.clone(), len(ids)))),
     ("length-not-the-steps", dataset(lambda ids, eos: (*joined(ids, eos)[:2], len(ids)))),
     ("first-letter-not-predicted", dataset(lambda i, e: (i, torch.cat([i[1:], e]), len(i)))),
+    ("end-not-predicted", dataset(lambda i, e: (torch.cat([e, i[:-1]]), i, len(i)))),
+    (
+        "notebook-vocabulary-used",
+        lambda names, _: dataset(joined)(names, number([*ascii_lowercase, *SPECIAL])),
+    ),
+    (
+        "ids-as-list",
+        dataset(lambda i, e: ([e.item(), *i.tolist()], [*i.tolist(), e.item()], len(i) + 1)),
+    ),
+    ("float-token-ids", dataset(lambda ids, eos: joined(ids, torch.Tensor([eos.item()])))),
     ("eos-id-assumed", dataset(lambda ids, eos: joined(ids, torch.tensor([26])))),
     (
-        "eos-at-both-ends",
+        None,
         dataset(lambda ids, eos: (torch.cat([eos, ids, eos]), *joined(ids, eos)[1:])),
     ),
     ("special-token-not-in-vocabulary", lambda names, vocabulary: vocabulary["<sos>"]),
-    ("dataset-length-wrong", dataset(joined, lambda names: len(set(names)))),
+    (None, dataset(joined, lambda names: len(set(names)))),
     (None, dataset(lambda ids, eos: joined(ids[:30], eos))),
-    ("dataset-length-wrong", dataset(joined, lambda names: len(names) - 1)),
+    (None, dataset(joined, lambda names: len(names) - 1)),
     ("returns-none", dataset(lambda ids, eos: None)),
 ):
     wrong("NameDataset", mistake)(answer)
@@ -104,6 +118,19 @@ for mistake, answer in (
     ("pad-id-assumed-zero", lambda items, p: parts(items, lambda r: pad_sequence(r, True))),
     ("pad-output-time-major", lambda items, p: parts(items, pad_sequence)),
     ("stack-without-padding", lambda items, p: parts(items, torch.stack)),
+    (
+        "lengths-after-padding",
+        lambda items, p: (
+            *(b := fill_buffers(items, p))[:2],
+            torch.tensor([len(row) for row in b[0]]),
+        ),
+    ),
+    ("targets-not-shifted", lambda items, p: fill_buffers([(x, x, n) for x, _, n in items], p)),
+    ("float-token-ids", lambda items, p: fill_buffers(items, float(p))),
+    (
+        "order-not-restored",
+        lambda items, p: fill_buffers(sorted(items, key=lambda i: i[2], reverse=True), p),
+    ),
     ("pad-id-not-used", lambda items, p: fill_buffers(items, 27)),
     ("lengths-as-list", lambda items, p: (*fill_buffers(items, p)[:2], [i[2] for i in items])),
 ):
@@ -137,9 +164,47 @@ def weighted_means_in_bits(model, batches, pad_id):
     return 2 ** (nats / sum(counts) / math.log(2))
 
 
+def totals(model, batches, pad_id):
+    return sum(batch_losses(model, batches, ignore_index=pad_id, reduction="sum"))
+
+
+def tokens(batches):
+    return sum(lengths.sum() for _, _, lengths in batches)
+
+
+@wrong("name_perplexity", "batches-weighted-by-slots")
+def means_times_slots(model, batches, pad_id):
+    means = torch.stack(batch_losses(model, batches, ignore_index=pad_id))
+    slots = torch.tensor([y.numel() for _, y, _ in batches])
+    return ((means * slots).sum() / slots.sum()).exp()
+
+
+@wrong("name_perplexity", "view-instead-of-permute")
+def classes_moved_by_view(model, batches, pad_id):
+    total = 0
+    for x, y, lengths in batches:
+        logits = model(x, lengths).view(len(x), -1, x.size(1))
+        total += F.cross_entropy(logits, y, ignore_index=pad_id, reduction="sum")
+    return (total / tokens(batches)).exp()
+
+
 for mistake, answer in (
+    ("mean-of-perplexities", lambda m, b, p: sum(pooled_tokens(m, [one], p) for one in b) / len(b)),
+    (
+        "loss-divided-by-all-positions",
+        lambda m, b, p: (totals(m, b, p) / sum(y.numel() for _, y, _ in b)).exp(),
+    ),
+    (
+        "loss-divided-twice",
+        lambda m, b, p: (sum(batch_losses(m, b, ignore_index=p)) / tokens(b)).exp(),
+    ),
+    ("targets-not-shifted", lambda m, b, p: pooled_tokens(m, [(x, x, n) for x, _, n in b], p)),
+    (
+        "softmax-before-cross-entropy",
+        lambda m, b, p: (totals(lambda x, n: m(x, n).softmax(-1), b, p) / tokens(b)).exp(),
+    ),
     ("mean-of-batch-means", lambda m, b, p: (sum(batch_losses(m, b, ignore_index=p)) / 2).exp()),
-    ("lengths-not-given", lambda m, b, p: [m(x, y) for x, y, _ in b]),
+    (None, lambda m, b, p: [m(x, y) for x, y, _ in b]),
     (None, lambda m, b, p: pooled_tokens(m, [b[i] for i in range(len(b))], p)),
     ("log-after-softmax", lambda m, b, p: (-chances(m, b, p).log().mean()).exp()),
     (None, lambda m, b, p: (each := chances(m, b, p)).prod() ** (-1 / len(each))),
@@ -151,9 +216,9 @@ for mistake, answer in (
         "total-divided-wrongly",
         lambda m, b, p: (sum(batch_losses(m, b, ignore_index=p, reduction="sum")) / len(b)).exp(),
     ),
-    ("lengths-not-given", lambda m, b, p: [m(x) for x, _, _ in b]),
-    ("tensor-function-on-number", lambda m, b, p: torch.exp(pooled_tokens(m, b, p).log().item())),
-    ("loss-not-exponentiated", lambda m, b, p: pooled_tokens(m, b, p).log().item()),
+    (None, lambda m, b, p: [m(x) for x, _, _ in b]),
+    (None, lambda m, b, p: torch.exp(pooled_tokens(m, b, p).log().item())),
+    (None, lambda m, b, p: pooled_tokens(m, b, p).log().item()),
     ("pad-id-looked-up", lambda m, b, p: sum(batch_losses(m, b))),
     ("pad-id-looked-up", lambda m, b, p: sum(batch_losses(m, b, ignore_index=27))),
     (
@@ -183,6 +248,15 @@ def on_packed_data(model, x, lengths):
     return pad_packed_sequence(logits, batch_first=True, total_length=x.shape[1])[0]
 
 
+def time_major(model, x, lengths):
+    return head(model, pad_packed_sequence(pack(model, x, lengths), total_length=x.size(1))[0])
+
+
+def sorted_by_hand(model, x, lengths):
+    lengths, order = lengths.sort(descending=True, stable=True)
+    return time_major(model, x[order], lengths).transpose(0, 1)
+
+
 def model(forward=unpadded, **changed):
     class Model(nn.Module):
         def __init__(self, n, e, h, p):
@@ -206,15 +280,15 @@ right("NameModel")(model())
 right("NameModel")(model(on_packed_data, lstm=lambda n, e, h: nn.LSTM(e, h)))
 for mistake, answer in (
     ("pad-has-a-logit", model(output=lambda n, e, h: nn.Linear(h, n))),
-    ("wrong-number-of-classes", model(output=lambda n, e, h: nn.Linear(h, n - 2))),
-    ("special-ids-counted-twice", model(embedding=lambda n, e, h: nn.Embedding(n + 1, e, n))),
+    (None, model(output=lambda n, e, h: nn.Linear(h, n - 2))),
+    (None, model(embedding=lambda n, e, h: nn.Embedding(n + 1, e, n))),
     ("embedding-table-too-small", model(embedding=lambda n, e, h: nn.Embedding(n - 1, e))),
-    ("pad-id-outside-table", model(embedding=lambda n, e, h: nn.Embedding(n, e, padding_idx=27))),
+    (None, model(embedding=lambda n, e, h: nn.Embedding(n, e, padding_idx=27))),
     ("padding-idx-not-set", model(embedding=lambda n, e, h: nn.Embedding(n, e))),
     ("pad-id-assumed-zero", model(embedding=lambda n, e, h: nn.Embedding(n, e, padding_idx=0))),
     ("reads-the-future", model(lstm=lambda n, e, h: nn.LSTM(e, h, bidirectional=True))),
-    ("dropout-rate-ignored", model(dropout=lambda n, e, h: nn.Dropout())),
-    ("layer-missing", model(dropout=lambda n, e, h: 0.5)),
+    (None, model(dropout=lambda n, e, h: nn.Dropout())),
+    (None, model(dropout=lambda n, e, h: 0.5)),
     ("lstm-batch-first-missing", model(lstm=lambda n, e, h: nn.LSTM(e, h))),
     ("packed-used-as-tensor", model(lambda m, x, n: m.output(pack(m, x, n)))),
     ("packed-used-as-tensor", model(lambda m, x, n: head(m, pack(m, x, n)))),
@@ -224,7 +298,14 @@ for mistake, answer in (
     ),
     ("total-length-missing", model(lambda m, x, n: on_packed_data(m, x[:, : max(n)], n))),
     ("softmax-before-cross-entropy", model(lambda m, x, n: on_packed_data(m, x, n).softmax(-1))),
-    ("dropout-misplaced", model(lambda m, x, n: m.output(m.lstm(m.embedding(x))[0]))),
+    (None, model(lambda m, x, n: m.output(m.lstm(m.embedding(x))[0]))),
+    ("pad-output-time-major", model(time_major)),
+    ("view-instead-of-permute", model(lambda m, x, n: time_major(m, x, n).view(*x.shape, -1))),
+    ("order-not-restored", model(sorted_by_hand)),
+    (
+        "dropout-always-on",
+        model(lambda m, x, n: m.output(nn.Dropout(m.dropout.p)(m.lstm(m.embedding(x))[0]))),
+    ),
     ("last-step-only", model(lambda m, x, n: head(m, m.lstm(m.embedding(x))[1][0][-1]))),
     (None, model(lambda m, x, n: head(m, m.lstm(m.embedding(x).detach())[0]))),
 ):
@@ -234,8 +315,10 @@ right("with_temperature")(lambda x, t: F.log_softmax(x * (1 / t), dim=-1).exp())
 right("with_temperature")(lambda x, t: F.normalize(x.softmax(1) ** (1 / t), p=1, dim=1, eps=0))
 for mistake, answer in (
     ("temperature-multiplies", lambda x, t: F.softmax(t * x, dim=-1)),
-    ("temperature-has-no-effect", lambda x, t: F.normalize(x.softmax(1) / t, p=1, dim=1)),
-    ("softmax-over-batch", lambda x, t: torch.softmax(x / t, dim=0)),
+    (None, lambda x, t: F.normalize(x.softmax(1) / t, p=1, dim=1)),
+    ("temperature-after-softmax", lambda x, t: F.softmax(x, dim=-1) / t),
+    ("exp-overflows", lambda x, t: torch.exp(x / t) / torch.exp(x / t).sum(-1, keepdim=True)),
+    (None, lambda x, t: torch.softmax(x / t, dim=0)),
     (None, lambda x, t: (x / max(t, 0.05)).softmax(1)),
     (None, lambda x, t: (x.clamp(-100, 100) / t).softmax(1)),
     ("changes-input", lambda x, t: x.div_(t).softmax(1)),
@@ -274,12 +357,12 @@ def mask_afterwards(step, start, max_length, eos_id, pad_id):
     return torch.where(ends.cumsum(1) - ends > 0, pad_id, out)
 
 
-@wrong("sample_names", "max-length-ignored")
+@wrong("sample_names", None)
 def no_limit(step, start, max_length, eos_id, pad_id):
     return loop()(step, start, 1000, eos_id, pad_id)
 
 
-@wrong("sample_names", "max-length-off-by-one")
+@wrong("sample_names", None)
 def counts_start_as_a_step(step, start, max_length, eos_id, pad_id):
     ids, state, columns = start, None, []
     ended = start != eos_id
@@ -290,6 +373,24 @@ def counts_start_as_a_step(step, start, max_length, eos_id, pad_id):
     return torch.stack(columns, dim=1)
 
 
+@wrong("sample_names", "last-step-dropped")
+def stops_before_storing(step, start, max_length, eos_id, pad_id):
+    out, done = torch.full((len(start), max_length), pad_id), start != eos_id
+    ids, state = start, None
+    for t in range(max_length):
+        ids, state = step(ids, state)
+        if (done | (ids == eos_id)).all():
+            break
+        out[~done, t] = ids[~done]
+        done |= ids == eos_id
+    return out
+
+
+@wrong("sample_names", "start-in-result")
+def keeps_start(step, start, *rest):
+    return torch.cat([start[:, None], mask_afterwards(step, start, *rest)], dim=1)
+
+
 right("sample_names")(loop())
 wrong("sample_names", None)(lambda step, start, n, *ids: loop()(step, start, min(n, 100), *ids))
 for mistake, slip in (
@@ -298,8 +399,8 @@ for mistake, slip in (
     ("eos-dropped", "flag first"),
     ("start-counted-as-end", "start"),
     ("pad-id-not-used", "zeros"),
-    ("ids-not-fed-back", "ids"),
+    ("token-not-fed-back", "ids"),
     ("state-not-carried", "state"),
-    ("step-not-given-all-rows", "column"),
+    (None, "column"),
 ):
     wrong("sample_names", mistake)(loop(slip))

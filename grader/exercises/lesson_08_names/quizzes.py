@@ -75,5 +75,3 @@ names_symptoms = Matching(
         ),
     ),
 )
-
-QUESTIONS = (steps_in_a_name, never_pad, names_symptoms)
