@@ -37,8 +37,17 @@ for mistake, answer in (
         "transformer-batch-first-missing",
         lambda w, h, e, d: nn.Transformer(w, h, e, d, 3 * w, 0.0, norm_first=True),
     ),
-    ("argument-misnamed", lambda w, h, e, d: nn.Transformer(d_model=w, num_heads=h)),
+    (None, lambda w, h, e, d: nn.Transformer(d_model=w, num_heads=h)),
     ("returns-none", lambda w, h, e, d: None),
+    (
+        "transformer-default-kept",
+        lambda w, h, e, d: nn.Transformer(w, h, e, d, 3 * w, 0, batch_first=True),
+    ),
+    (
+        "transformer-default-kept",
+        lambda w, h, e, d: nn.Transformer(w, h, e, d, 3 * w, batch_first=True, norm_first=True),
+    ),
+    ("transformer-default-kept", lambda w, h, e, d: nn.Transformer(w, h, e, d, **SETTINGS)),
     (None, lambda w, h, e, d: nn.TransformerEncoderLayer(w, h, 3 * w, **SETTINGS)),
 ):
     wrong("small_transformer", mistake)(answer)
@@ -71,7 +80,22 @@ for mistake, answer in (
     ("float-zero-one-mask", lambda enc, x, n: mean(enc(x, None, padding(x, n).long()), n)),
     ("padding-mask-wrong-shape", lambda enc, x, n: mean(enc(x, mask=padding(x, n)), n)),
     ("padding-mask-wrong-shape", lambda enc, x, n: enc(x, None, padding(x, n)[..., None])),
-    ("argument-misnamed", lambda enc, x, n: mean(enc(x, key_padding_mask=padding(x, n)), n)),
+    (None, lambda enc, x, n: mean(enc(x, key_padding_mask=padding(x, n)), n)),
+    ("attention-ignores-padding", lambda enc, x, n: mean(enc(x), n)),
+    (
+        "mask-inverted",
+        lambda enc, x, n: (enc(x, None, p := padding(x, n)) * p[..., None]).sum(1) / n[:, None],
+    ),
+    (
+        "divided-by-width",
+        lambda enc, x, n: enc(x, None, p := padding(x, n)).masked_fill(p[..., None], 0).mean(1),
+    ),
+    ("length-mask-off-by-one", lambda enc, x, n: mean(enc(x, None, padding(x, n + 1)), n)),
+    ("width-ignored", lambda enc, x, n: mean(enc(x, None, torch.arange(max(n)) >= n[:, None]), n)),
+    (
+        None,
+        lambda enc, x, n: mean(enc(x.permute(1, 0, 2), None, padding(x, n)).permute(1, 0, 2), n),
+    ),
 ):
     wrong("encode_and_pool", mistake)(answer)
 
@@ -99,8 +123,13 @@ for mistake, answer in (
     ("positions-along-batch", lambda x, real, table: x + table.unsqueeze(1)[: x.size(0)]),
     ("positions-start-at-one", lambda x, real, table: x + table[real.cumsum(1) * real]),
     ("position-outside-table", lambda x, real, table: x + F.embedding(real.cumsum(1) - 1, table)),
-    ("float-positions", lambda x, real, table: x + table[real.float().cumsum(1) - 1]),
+    (None, lambda x, real, table: x + table[real.float().cumsum(1) - 1]),
     ("axes-not-lined-up", lambda x, real, table: x + table),
+    (None, lambda x, real, table: x + table[(real == 0).cumsum(1) - 1]),
+    (
+        "one-side-for-all",
+        lambda x, real, table: x + table[torch.arange(-x.size(1), 0) + real.sum(1, keepdim=True)],
+    ),
 ):
     wrong("add_positions", mistake)(answer)
 
@@ -114,7 +143,7 @@ for mistake, answer in (
     ("causal-mask-inverted", lambda n: torch.tril(torch.ones(n, n)).bool()),
     ("causal-mask-inverted", lambda n: torch.tril(torch.ones(n, n))),
     ("diagonal-hidden", lambda n: torch.triu(torch.ones(n, n, dtype=torch.bool))),
-    ("causal-mask-transposed", lambda n: torch.arange(n)[:, None] > torch.arange(n)),
+    ("axes-swapped", lambda n: torch.arange(n)[:, None] > torch.arange(n)),
     ("float-zero-one-mask", lambda n: torch.triu(torch.ones(n, n), diagonal=1)),
     ("additive-not-boolean", lambda n: torch.full((n, n), -math.inf).triu(1)),
     ("wrong-dtype", lambda n: torch.ones(n, n, dtype=torch.uint8).triu(1)),
@@ -145,6 +174,24 @@ def passing(**makers):
     return answer
 
 
+def making(source_mask=padding, causal=lambda n: torch.ones(n, n).triu(1).bool()):
+    def answer(model, src, s, tgt, t):
+        hidden = source_mask(src, s)
+        return model(src, tgt, None, causal(tgt.size(1)), None, hidden, None, hidden)
+
+    return answer
+
+
+@wrong("masked_transformer", None)
+def target_first(model, src, s, tgt, t):
+    return model(tgt, src, None, future(tgt), None, padding(src, s), None, padding(src, s))
+
+
+@wrong("masked_transformer", "source-masked-causally")
+def both_causal(model, src, s, tgt, t):
+    return model(src, tgt, future(src), future(tgt), None, padding(src, s), None, padding(src, s))
+
+
 BOTH = {"src_key_padding_mask": "src", "memory_key_padding_mask": "src"}
 for mistake, answer in (
     (
@@ -153,8 +200,20 @@ for mistake, answer in (
     ),
     ("causal-mask-missing", passing(**BOTH, tgt_key_padding_mask="tgt")),
     ("causal-mask-missing", lambda model, src, s, tgt, t: model(src, tgt, tgt_is_causal=True)),
-    ("attention-mask-wrong-shape", passing(**BOTH, src_mask="future")),
-    ("argument-misnamed", passing(tgt_mask="future", mem_key_padding_mask="src")),
+    ("padding-mask-wrong-shape", passing(**BOTH, src_mask="future")),
+    (None, passing(tgt_mask="future", mem_key_padding_mask="src")),
+    ("attention-ignores-padding", passing(tgt_mask="future", memory_key_padding_mask="src")),
+    (
+        "memory-masked-by-target",
+        passing(tgt_mask="future", src_key_padding_mask="src", memory_key_padding_mask="tgt"),
+    ),
+    ("padding-mask-wrong-shape", passing(tgt_mask="future", src_mask="src", memory_mask="src")),
+    ("key-padding-mask-inverted", making(source_mask=lambda x, n: ~padding(x, n))),
+    ("length-mask-off-by-one", making(source_mask=lambda x, n: padding(x, n + 1))),
+    ("width-ignored", making(source_mask=lambda x, n: torch.arange(max(n)) >= n[:, None])),
+    ("float-zero-one-mask", making(causal=lambda n: torch.ones(n, n).triu(1))),
+    ("causal-mask-inverted", making(causal=lambda n: torch.ones(n, n).tril().bool())),
+    ("diagonal-hidden", making(causal=lambda n: torch.ones(n, n).triu().bool())),
 ):
     wrong("masked_transformer", mistake)(answer)
 
@@ -175,8 +234,12 @@ for mistake, answer in (
     ("sdpa-mask-inverted", lambda q, k, v, n: sdpa(q, k, v, attn_mask=padding(k, n).unsqueeze(1))),
     ("padding-mask-wrong-shape", lambda q, k, v, n: sdpa(q, k, v, attn_mask=~padding(k, n))),
     ("float-zero-one-mask", lambda q, k, v, n: sdpa(q, k, v, (~padding(k, n)).long()[:, None])),
-    ("argument-misnamed", lambda q, k, v, n: sdpa(q, k, v, key_padding_mask=padding(k, n))),
+    (None, lambda q, k, v, n: sdpa(q, k, v, key_padding_mask=padding(k, n))),
     ("length-mask-off-by-one", lambda q, k, v, n: sdpa(q, k, v, ~padding(k, n + 1)[:, None])),
+    ("attention-ignores-padding", lambda q, k, v, n: sdpa(q, k, v)),
+    ("width-ignored", lambda q, k, v, n: sdpa(q, k, v, torch.arange(max(n)) < n[:, None, None])),
+    ("axes-not-lined-up", lambda q, k, v, n: sdpa(q, k, v, ~padding(q, n)[:, None])),
+    ("causal-for-padding", lambda q, k, v, n: sdpa(q, k, v, is_causal=True)),
 ):
     wrong("attend_with_sdpa", mistake)(answer)
 
@@ -192,28 +255,28 @@ for mistake, answer in (
     ("float-zero-one-mask", lambda m: 1.0 - m),
     ("key-padding-mask-inverted", lambda m: m * -1e9),
     ("masked-fill-discarded", lambda m: (1 - m) * -1e-9),
-    ("real-scores-shifted", lambda m: m.float().masked_fill(m == 0, -1e9)),
-    ("sign-flipped", lambda m: (1 - m) * 1e9),
-    ("mask-left-integer", lambda m: torch.zeros_like(m).masked_fill(m == 0, float("-inf"))),
+    (None, lambda m: m.float().masked_fill(m == 0, -1e9)),
+    (None, lambda m: (1 - m) * 1e9),
+    ("mask-not-float", lambda m: torch.zeros_like(m).masked_fill(m == 0, float("-inf"))),
     ("mask-not-bool", lambda m: torch.zeros(m.shape).masked_fill(1 - m, float("-inf"))),
 ):
     wrong("additive_mask", mistake)(answer)
-wrong("additive_mask", "mask-left-integer")(lambda m: (1 - m) * -10000)
+wrong("additive_mask", "mask-not-float")(lambda m: (1 - m) * -10000)
 
 for mistake, answer in (
-    ("nothing-hidden", lambda n: torch.zeros(n, n).triu(1).bool()),
-    ("mask-has-one-axis", lambda n: torch.ones(n).triu(1).bool()),
-    ("mask-has-one-axis", lambda n: torch.arange(n) > torch.arange(n)),
+    (None, lambda n: torch.zeros(n, n).triu(1).bool()),
+    (None, lambda n: torch.ones(n).triu(1).bool()),
+    (None, lambda n: torch.arange(n) > torch.arange(n)),
 ):
     wrong("causal_mask", mistake)(answer)
 
 
-@wrong("small_transformer", "dropout-is-none")
+@wrong("small_transformer", None)
 def no_dropout_as_none(width, heads, encoder_layers, decoder_layers):
     return nn.Transformer(width, heads, encoder_layers, decoder_layers, 3 * width, dropout=None)
 
 
-@wrong("masked_transformer", "causal-mask-transposed")
+@wrong("masked_transformer", None)
 def transposed_with_all_four_masks(model, source, source_lengths, target, target_lengths):
     hidden, unused = padding(source, source_lengths), padding(target, target_lengths)
     return model(source, target, None, future(target).T, None, hidden, unused, hidden)

@@ -139,5 +139,3 @@ hugging_face_mask = Choice(
         Option("`attention_mask`", "An integer mask raises an error."),
     ),
 )
-
-QUESTIONS = [head_width, time_major_transformer, six_masks, spare_mask, hugging_face_mask]
