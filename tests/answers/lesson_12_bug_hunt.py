@@ -86,7 +86,7 @@ def no_column(self, ids, lengths):
     return self.head(outputs.sum(1) / lengths)
 
 
-@fails("repair_averager", "pooling-replaced")
+@fails("repair_averager", "model-changed")
 def final_state(self, ids, lengths):
     return self.head(self.gru(pack(self.embedding(ids), lengths))[1][-1])
 
@@ -102,6 +102,34 @@ class AddsALayer(notebook["Averager"]):
     def __init__(self, vocab_size, hidden, classes):
         super().__init__(vocab_size, hidden, classes)
         self.norm = nn.LayerNorm(hidden)
+
+
+def averaging(pool):
+    def forward(self, ids, lengths):
+        outputs, _ = self.gru(self.embedding(ids))
+        return self.head(pool(outputs, real_mask(ids, lengths)[..., None], lengths[:, None]))
+
+    return forward
+
+
+for mistake, pool in (
+    ("mean-over-padding", lambda x, real, n: x.mean(dim=1)),
+    ("sum-includes-padding", lambda x, real, n: x.sum(1) / n),
+    ("sum-not-divided", lambda x, real, n: (x * real).sum(1)),
+    ("divided-by-batch-total", lambda x, real, n: (x * real).sum(1) / real.sum()),
+    (None, lambda x, real, n: (x * real).mean(1) / n),
+    (
+        "length-mask-off-by-one",
+        lambda x, real, n: (x * (torch.arange(x.size(1)) <= n)[..., None]).sum(1) / n,
+    ),
+):
+    fails("repair_averager", mistake)(averaging(pool))
+
+
+@fails("repair_averager", None)
+def divides_the_logits(self, ids, lengths):
+    outputs = self.gru(self.embedding(ids))[0] * real_mask(ids, lengths)[..., None]
+    return self.head(outputs.sum(1)) / lengths.unsqueeze(1)
 
 
 # repair_two_way
@@ -149,6 +177,29 @@ def unpacks_time_major(self, ids, lengths):
 def never_unpacks(self, ids, lengths):
     outputs, _ = self.lstm(pack(self.embedding(ids), lengths))
     return outputs.chunk(2, dim=2)
+
+
+def reading(read):
+    def forward(self, ids, lengths):
+        packed, (h_n, _) = self.lstm(pack(self.embedding(ids), lengths))
+        return self.head(read(pad_packed_sequence(packed, True)[0], h_n, lengths))
+
+    return forward
+
+
+for mistake, read in (
+    ("bidirectional-last-output", lambda x, h_n, n: x[torch.arange(len(x)), n - 1]),
+    ("last-column-not-last-step", lambda x, h_n, n: x[:, -1]),
+    ("directions-swapped", lambda x, h_n, n: torch.cat([h_n[-1], h_n[-2]], 1)),
+):
+    fails("repair_two_way", mistake)(reading(read))
+
+
+@fails("repair_two_way", "order-not-restored")
+def sorts_and_forgets(self, ids, lengths):
+    lengths, order = lengths.sort(descending=True, stable=True)
+    _, (h, _) = self.lstm(pack_padded_sequence(self.embedding(ids[order]), lengths, True))
+    return self.head(torch.cat([h[0], h[1]], 1))
 
 
 # repair_sorter
@@ -199,10 +250,27 @@ def sorts_the_lengths_upwards(self, ids, lengths):
     return self.head(sorted_states(self, ids, lengths)[0][lengths.argsort()])
 
 
-@fails("repair_sorter", "layer-axis-indexed")
+@fails("repair_sorter", "state-assumed-batch-first")
 def unsorts_the_layers(self, ids, lengths):
     states, order = sorted_states(self, ids, lengths)
     return self.head(states[None][order.argsort()])
+
+
+@fails("repair_sorter", "unsorted-twice")
+def unsorts_after_packing_has(self, ids, lengths):
+    order = lengths.argsort(descending=True, stable=True)
+    return self.head(self.gru(pack(self.embedding(ids), lengths))[1][0][order.argsort()])
+
+
+@fails("repair_sorter", None)
+def sorts_only_the_lengths(self, ids, lengths):
+    lengths, _ = lengths.sort(descending=True)
+    return self.head(self.gru(pack_padded_sequence(self.embedding(ids), lengths, True))[1][0])
+
+
+@fails("repair_sorter", "rnn-run-over-padding")
+def gives_up_packing(self, ids, lengths):
+    return self.head(self.gru(self.embedding(ids))[0][:, -1])
 
 
 # repair_convolver
@@ -223,10 +291,18 @@ for mistake, forward in (
     ("mask-inverted", convolving(lambda x, real: x.tanh() * ~real)),
     ("window-reads-infinity", convolving(lambda x, real: x.tanh().masked_fill(~real, -torch.inf))),
     ("padding-filled-with-zero", convolving(lambda x, real: x.tanh() * real, torch.mul)),
-    ("activation-changed", convolving(torch.mul)),
+    ("model-changed", convolving(torch.mul)),
+    ("max-over-padding", convolving(lambda x, real: x.tanh() * real, lambda x, real: x)),
     ("breaks-backward", convolving(lambda x, real: x.tanh().masked_fill_(~real, 0))),
 ):
     fails("repair_convolver", mistake)(forward)
+
+
+@fails("repair_convolver", "first-window-reads-padding")
+def moves_the_mask(self, ids, lengths):
+    real = real_mask(ids, lengths)[:, None]
+    x = self.second(self.first(self.embedding(ids).transpose(1, 2)).tanh() * real)
+    return self.head(x.masked_fill(~real, -torch.inf).amax(2))
 
 
 # repair_weigher
@@ -249,6 +325,13 @@ for mistake, weigh in (
     ("scores-masked-to-zero", lambda s, real: s.masked_fill(~real, 1e-9).softmax(1)),
     ("weights-masked-after-softmax", lambda s, real: s.softmax(1).masked_fill(~real, 0)),
     ("mask-inverted", lambda s, real: s.masked_fill(real, float("-inf")).softmax(1)),
+    ("infinity-times-zero", lambda s, real: (s - (1 - real.float()) * float("inf")).softmax(1)),
+    ("padding-filled-with-infinity", lambda s, real: torch.where(real, s, torch.inf).softmax(1)),
+    ("softmax-wrong-axis", lambda s, real: torch.where(real, s, -torch.inf).softmax(0)),
+    (
+        "length-mask-off-by-one",
+        lambda s, real: s.masked_fill((~real).cumsum(1) > 1, -1e9).softmax(1),
+    ),
     ("attention-ignores-padding", lambda s, real: s.softmax(1)),
 ):
     fails("repair_weigher", mistake)(weighing(weigh))
@@ -284,29 +367,40 @@ passes("repair_attender")(
 )
 for mistake, forward in (
     ("float-zero-one-mask", padding_mask(lambda real: real.float() - 1)),
-    ("integer-mask", padding_mask(lambda real: 1 - real.long())),
-    ("arithmetic-on-bool", padding_mask(lambda real: 1 - real)),
+    ("float-zero-one-mask", padding_mask(lambda real: 1 - real.long())),
+    (None, padding_mask(lambda real: 1 - real)),
     ("key-padding-mask-inverted", padding_mask(lambda real: real)),
     ("attention-ignores-padding", attending(lambda real: {})),
+    ("infinity-times-zero", padding_mask(lambda real: (1 - real.float()) * float("-inf"))),
+    (
+        "length-mask-off-by-one",
+        padding_mask(lambda real: torch.arange(real.size(1)) > real.sum(1, keepdim=True)),
+    ),
     ("padding-mask-wrong-shape", attending(lambda real: {"attn_mask": ~real})),
 ):
     fails("repair_attender", mistake)(forward)
 
 
-@fails("repair_attender", "residual-dropped")
+@fails("repair_attender", "model-changed")
 def keeps_only_the_attention(self, ids, lengths):
     x = self.embedding(ids) + self.positions.weight[: ids.size(1)]
     x, _ = self.attention(x, x, x, key_padding_mask=ids == 0)
     return self.head(x[torch.arange(len(ids)), lengths - 1])
 
 
+@fails("repair_attender", "last-column-not-last-step")
+def reads_the_last_column(self, ids, lengths):
+    x = self.embedding(ids) + self.positions.weight[: ids.size(1)]
+    return self.head((x + self.attention(x, x, x, key_padding_mask=ids == 0)[0])[:, -1])
+
+
 # repair_left_reader
 
 
-def placing(places):
+def placing(places, hidden=lambda ids, lengths: ids == 0):
     def forward(self, ids, lengths):
         x = self.embedding(ids) + self.positions(places(ids != 0, lengths))
-        return self.head(x[:, -1] + self.attention(x[:, -1:], x, x, ids == 0)[0][:, 0])
+        return self.head(x[:, -1] + self.attention(x[:, -1:], x, x, hidden(ids, lengths))[0][:, 0])
 
     return forward
 
@@ -325,9 +419,17 @@ for mistake, places in (
         lambda real, n: (torch.arange(real.size(1)) - (n.max() - n)[:, None]).relu(),
     ),
     ("positions-start-at-one", lambda real, n: real.long().cumsum(-1)),
+    ("model-changed", lambda real, n: torch.arange(real.size(1) - 1, -1, -1)),
+    ("padding-sides-mixed", lambda real, n: real_mask(real, n).cumsum(1) - 1),
     ("positions-count-padding", lambda real, n: torch.arange(real.size(1)) * real),
 ):
     fails("repair_left_reader", mistake)(placing(places))
+for mistake, hidden in (
+    ("key-padding-mask-inverted", lambda ids, n: ids != 0),
+    ("attention-ignores-padding", lambda ids, n: None),
+):
+    fails("repair_left_reader", mistake)(placing(lambda real, n: shifted(real, n).relu(), hidden))
+fails("repair_left_reader", "padding-side-mismatch")(padding_mask(lambda real: ~real))
 
 
 # Fillers that are low enough, and those that are not

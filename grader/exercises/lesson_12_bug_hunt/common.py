@@ -1,7 +1,7 @@
 """What the repairs share. An answer is a class, which is run with the check's own weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from grader.checking.exercise import Exercise, Inputs, Mistake, Unusable
 from grader.checking.layouts import ONE_TOKEN, Layout
 from grader.checking.weights import set_weights
+from grader.exercises.shared.attention import loud_key
 
 Layers = Any  # an nn.ModuleDict, read by attribute as a model's own layers are
 PAD = 0
-# A recurrent layer pays for every step, so its long case is cut to this.
-RECURRENT_STEPS = 70
+POSITIONS = 32
 LAYOUTS = (
     Layout((3, 2, 4), width=4, hidden=2, classes=5),
     Layout((1, 3), width=5, hidden=4, classes=3),
@@ -25,33 +25,12 @@ LAYOUTS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Forward:
-    """A reference or a known mistake: a forward pass over given layers, with no class to build."""
-
-    run: Callable[..., Tensor]
-    options: dict[str, Any]
-
-    def __call__(self, layers: Layers, ids: Tensor, lengths: Tensor) -> Tensor:
-        return self.run(layers, ids, lengths, **self.options)
-
-
-def variants(run: Callable[..., Tensor]) -> Callable[..., Forward]:
-    """Turns a forward pass with keyword options into a maker of its variants."""
-    return lambda **options: Forward(run, options)
-
-
-def one_by_one(
-    layers: Layers, ids: Tensor, lengths: Tensor, alone: Callable[[Layers, Tensor], Tensor]
-) -> Tensor:
-    return torch.stack([alone(layers, row[row != PAD]) for row in ids])
-
-
 def run_model(
     answer: Any, layers: Layers, ids: Tensor, lengths: Tensor | None = None, pad_id: int = PAD
 ) -> Any:
     lengths = (ids != pad_id).sum(1) if lengths is None else lengths
-    if isinstance(answer, Forward):
+    # References and known mistakes are plain functions, with no class to build.
+    if str(getattr(answer, "__module__", "")).startswith(__package__):
         return answer(layers, ids, lengths)
     if not (isinstance(answer, type) and issubclass(answer, nn.Module)):
         raise Unusable("Give the check your class itself: its name, with no brackets after it.")
@@ -68,16 +47,20 @@ def run_model(
     return model(ids, lengths)
 
 
+def gru_layer(hidden: int) -> dict[str, nn.Module]:
+    return {"gru": nn.GRU(hidden, hidden, batch_first=True)}
+
+
 def repair(
     exercise_id: str,
     *,
-    middle: Callable[[int], dict[str, nn.Module]],
     alone: Callable[[Layers, Tensor], Tensor],
     mistakes: tuple[Mistake, ...],
     hints: tuple[str, ...],
+    middle: Callable[[int], dict[str, nn.Module]] = gru_layer,
     directions: int = 1,
     left: bool = False,
-    longest: int = 1000,
+    longest: int = 70,  # a recurrent layer pays for every step
     odd_weights: tuple[Callable[[Layers, Tensor], None], ...] = (),
     probe: Callable[..., Any] = run_model,
 ) -> Exercise:
@@ -91,13 +74,8 @@ def repair(
         lengths = tuple(min(length, longest) for length in layout.lengths)
         layout = replace(layout, lengths=lengths, width=min(layout.width, longest))
         hidden = layout.hidden + layout.hidden % 2  # even, for two heads of attention
-        layers = nn.ModuleDict(
-            {
-                "embedding": nn.Embedding(layout.classes, hidden),
-                **middle(hidden),
-                "head": nn.Linear(directions * hidden, layout.classes),
-            }
-        )
+        layers = nn.ModuleDict({"embedding": nn.Embedding(layout.classes, hidden)} | middle(hidden))
+        layers["head"] = nn.Linear(directions * hidden, layout.classes)
         set_weights(layers, int(torch.randint(2**31, ())))
         ids = replace(layout, pad_id=PAD).ids()
         if left:  # a verdict's picture would take lengths to mean padding on the right
@@ -110,35 +88,51 @@ def repair(
         change(inputs["layers"], inputs["ids"].max())
         return inputs
 
+    def one_by_one(layers: Layers, ids: Tensor, lengths: Tensor) -> Tensor:
+        return torch.stack([alone(layers, row[row != PAD]) for row in ids])
+
     return Exercise(
         exercise_id,
         case=case,
-        reference=Forward(one_by_one, {"alone": alone}),
-        probe=probe,
         layouts=LAYOUTS,
         extra_cases=tuple(partial(case_with, change) for change in odd_weights),
+        extremes=True,
         axes={"ids": "B T", "result": "B V"},
         no_loop=True,
-        extremes=True,
+        probe=probe,
+        reference=one_by_one,
         mistakes=mistakes,
         hints=hints,
     )
 
 
-def gru_layer(hidden: int) -> dict[str, nn.Module]:
-    return {"gru": nn.GRU(hidden, hidden, batch_first=True)}
+def states(layers: Layers, ids: Tensor) -> Tensor:
+    return layers.gru(layers.embedding(ids))[0]
 
 
-MASK_INVERTED = (
-    "mask-inverted",
-    "you hid the real steps and kept the padding.",
-    "`real_mask` is True on the real steps, and `masked_fill` changes the places where its mask "
-    "is True. Which way round is yours?",
+def attention_layers(hidden: int) -> dict[str, nn.Module]:
+    return {
+        "positions": nn.Embedding(POSITIONS, hidden),
+        "attention": nn.MultiheadAttention(hidden, 2, batch_first=True),
+    }
+
+
+def loud_padding(layers: Layers, letter: Tensor) -> None:
+    token = layers.embedding(letter) + layers.positions.weight[0]
+    layers.embedding.weight[PAD] = loud_key(layers.attention, token)
+
+
+def attend(layers: Layers, word: Tensor) -> Tensor:
+    x = layers.embedding(word) + layers.positions(torch.arange(len(word)))
+    return layers.head((x + layers.attention(x, x, x)[0])[-1])
+
+
+repair_attention = partial(
+    repair, middle=attention_layers, longest=POSITIONS, odd_weights=(loud_padding,), alone=attend
 )
-INFINITY_TIMES_ZERO = (
-    "infinity-times-zero",
-    "every number of your result is NaN.",
-    "One NaN among the scores spoils a whole softmax, and so does hiding every step. Did you "
-    "multiply a mask by infinity? `0 * inf` is NaN, not 0. Which method replaces values without "
-    "any arithmetic?",
+MODEL_CHANGED = Mistake(
+    "model-changed",
+    "you changed what the model gives for a word alone.",
+    "The audit passes that, but it is another model, and trained weights would no longer fit. A "
+    "repair changes only what batching does.",
 )

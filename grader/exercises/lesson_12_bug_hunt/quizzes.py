@@ -101,5 +101,3 @@ audit_argument = Blank(
     method="The blank is the name of a keyword argument. Run `help(grader.audit)`, and look for "
     "the one that says what the padding holds.",
 )
-
-QUESTIONS = [trial_signatures, what_a_culprit_is, audit_blind_spot, audit_argument]
