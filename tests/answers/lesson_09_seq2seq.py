@@ -52,7 +52,15 @@ def columns_on_both_sides(rows, sos, eos, pad):
 for mistake, answer in (
     ("stack-without-padding", lambda r, s, e, p: torch.tensor([[s, *x, e] for x in r])),
     ("pad-id-assumed-zero", lambda r, s, e, p: pad_sequence(tensors([s, *x, e] for x in r), True)),
-    ("eos-missing", lambda r, s, e, p: pad_sequence(tensors([s, *x] for x in r), True, p)),
+    (None, lambda r, s, e, p: pad_sequence(tensors([s, *x] for x in r), True, p)),
+    ("special-ids-fixed", lambda r, s, e, p: fill_a_buffer(r, 1, 2, p)),
+    (
+        "pad-shares-real-id",
+        lambda r, s, e, p: pad_sequence(tensors([s, *x, e] for x in r), True, e),
+    ),
+    ("pad-output-time-major", lambda r, s, e, p: pad_sequence(tensors([s, *x, e] for x in r))),
+    ("order-not-restored", lambda r, *ids: fill_a_buffer(sorted(r, key=lambda x: -len(x)), *ids)),
+    ("float-token-ids", lambda r, *ids: fill_a_buffer(r, *ids) * torch.ones(1)),
 ):
     wrong("frame_targets", mistake)(answer)
 
@@ -115,6 +123,18 @@ def word_by_word(self, source, lengths):
     return torch.cat([out for out, _ in rows]), [torch.cat(part, 1) for part in states]
 
 
+def unpacking(unpacked):
+    def forward(self, source, lengths):
+        out, (h, c) = self.lstm(pack(self.embedding(source), lengths, True, False))
+        return unpacked(out, source.size(1)), (join(h), join(c))
+
+    return changed(Encoder, forward=forward)
+
+
+def counts_what_is_not_zero(self, source, lengths):
+    return Encoder.forward(self, source, source.count_nonzero(1))
+
+
 def viewed(out, h, c):
     return out, tuple(s.view(len(s) // 2, len(out), -1) for s in (h, c))
 
@@ -124,19 +144,25 @@ for mistake, answer in (
     ("rnn-run-over-padding", changed(Encoder, forward=never_packs)),
     ("loops-over-batch", changed(Encoder, forward=word_by_word)),
     ("order-not-restored", changed(Encoder, forward=lambda *x: sorted_by_hand(*x, False))),
+    ("total-length-missing", unpacking(lambda out, width: unpack(out, True)[0])),
+    ("pad-output-time-major", unpacking(lambda out, width: unpack(out, total_length=width)[0])),
+    ("packed-used-as-tensor", unpacking(lambda out, width: out)),
+    ("packed-as-time-major", encoder_that(batch_first=False)),
+    ("directions-paired-wrongly", encoder_that(finish=lambda out, h, c: (out, (h, c)))),
+    ("pad-id-assumed-zero", changed(Encoder, forward=counts_what_is_not_zero)),
     ("unsorted-lengths", encoder_that(enforce_sorted=True)),
     ("wrong-gradient", encoder_that(vectors=torch.detach)),
     ("h-n-viewed-without-transpose", encoder_that(finish=viewed)),
     ("state-not-a-pair", encoder_that(finish=lambda out, h, c: (out, join(h), join(c)))),
-    ("layer-not-kept", with_layer(Encoder, "lstm", lambda *_: None)),
+    (None, with_layer(Encoder, "lstm", lambda *_: None)),
     ("padding-idx-not-set", with_layer(Encoder, "embedding", lambda v, e, *_: nn.Embedding(v, e))),
-    ("encoder-reads-one-way", with_layer(Encoder, "lstm", lambda v, e, h, n, _: nn.LSTM(e, h, n))),
+    (None, with_layer(Encoder, "lstm", lambda v, e, h, n, _: nn.LSTM(e, h, n))),
     (
         "hidden-size-not-halved",
         with_layer(Encoder, "lstm", lambda v, e, h, n, _: nn.LSTM(e, h, n, bidirectional=True)),
     ),
     (
-        "layers-do-not-match",
+        None,
         with_layer(Encoder, "lstm", lambda v, e, h, *_: nn.LSTM(e, h // 2, bidirectional=True)),
     ),
     (None, with_layer(Encoder, "bridge", lambda v, e, h, *_: nn.Linear(h, h))),
@@ -173,6 +199,18 @@ def reshape_bug(self, tokens, state):
     return logits.transpose(0, 1).flatten(0, 1).view(*tokens.shape, -1), state
 
 
+def state_transposed(self, tokens, state):
+    return Decoder.forward(self, tokens, tuple(s.permute(1, 0, 2).contiguous() for s in state))
+
+
+def finishing(finish):
+    def forward(self, tokens, state):
+        logits, state = Decoder.forward(self, tokens, state)
+        return finish(logits), state
+
+    return decoder_that(forward)
+
+
 def decoder_that(forward):
     return changed(Decoder, forward=forward)
 
@@ -180,20 +218,24 @@ def decoder_that(forward):
 right("Decoder")(decoder_that(a_step_at_a_time))
 for mistake, answer in (
     ("view-instead-of-permute", decoder_that(reshape_bug)),
-    ("state-ignored", decoder_that(lambda self, x, _: Decoder.forward(self, x, None))),
+    ("state-assumed-batch-first", decoder_that(state_transposed)),
+    ("old-state-returned", decoder_that(lambda self, x, s: (Decoder.forward(self, x, s)[0], s))),
+    ("softmax-before-cross-entropy", finishing(lambda logits: F.softmax(logits, dim=-1))),
+    ("last-step-only", finishing(lambda logits: logits[:, -1])),
+    ("state-not-handed-over", decoder_that(lambda self, x, _: Decoder.forward(self, x, None))),
     ("state-not-a-pair", decoder_that(lambda *x: Decoder.forward(*x)[0])),
     (
         "wrong-gradient",
         decoder_that(lambda self, x, s: Decoder.forward(self, x, (s[0].detach(), s[1].detach()))),
     ),
-    ("layer-not-kept", with_layer(Decoder, "output", lambda *_: None)),
+    (None, with_layer(Decoder, "output", lambda *_: None)),
     (
         "padding-idx-not-set",
         with_layer(Decoder, "embedding", lambda v, e, *_: nn.Embedding(v, e, padding_idx=0)),
     ),
     ("lstm-batch-first-missing", with_layer(Decoder, "lstm", lambda v, *s: nn.LSTM(*s[:3]))),
     (
-        "layers-do-not-match",
+        None,
         with_layer(Decoder, "lstm", lambda v, e, h, *_: nn.LSTM(e, h, batch_first=True)),
     ),
     (
@@ -238,6 +280,15 @@ def squeezes_everything(self, tokens, state):
     return logits.squeeze(), state
 
 
+def top_layer_only(self, source, lengths):
+    _, (h, c) = self.encoder(source, lengths)
+    return h[-1].unsqueeze(0), c[-1].unsqueeze(0)
+
+
+def forward_from_start(self, source, lengths, target_in):
+    return self.decoder(target_in, self.start(source, lengths))[0]
+
+
 def detached_start(self, source, lengths):
     return [part.detach() for part in self.encoder(source, lengths)[1]]
 
@@ -245,9 +296,13 @@ def detached_start(self, source, lengths):
 right("Seq2Seq")(changed(Seq2Seq, forward=forward_by_steps))
 for mistake, methods in (
     ("state-not-handed-over", {"forward": lambda self, s, n, t: self.decoder(t, None)[0]}),
-    ("outputs-in-the-state", {"start": lambda self, s, n: self.encoder(s, n)}),
-    ("time-axis-missing", {"step": lambda self, x, state: self.decoder(x, state)}),
+    ("state-not-a-pair", {"start": lambda self, s, n: self.encoder(s, n)}),
+    (None, {"step": lambda self, x, state: self.decoder(x, state)}),
     ("state-not-a-pair", {"step": lambda *x: Seq2Seq.step(*x)[0]}),
+    ("state-reworked", {"start": top_layer_only, "forward": forward_from_start}),
+    ("target-cut-again", {"forward": lambda self, s, n, t: Seq2Seq.forward(self, s, n, t[:, :-1])}),
+    ("step-as-one-sequence", {"step": lambda self, x, state: self.decoder(x.unsqueeze(0), state)}),
+    ("old-state-returned", {"step": lambda self, x, s: (Seq2Seq.step(self, x, s)[0], s)}),
     ("axis-of-size-one", {"step": squeezes_everything}),
     ("reaches-into-the-model", {"step": lambda self, x, state: self.decoder.embedding(x)}),
     ("cuts-gradient", {"start": detached_start}),
@@ -278,6 +333,20 @@ def scores_what_it_feeds(model, source, lengths, target, pad_id):
     return F.cross_entropy(logits.flatten(0, 1), target.flatten(), ignore_index=pad_id)
 
 
+@wrong("teacher_forced_loss", "source-lengths-for-target")
+def masks_by_the_lengths_at_hand(model, source, lengths, target, pad_id):
+    losses = token_losses(model(source, lengths, target[:, :-1]), target[:, 1:])
+    return losses[torch.arange(losses.shape[1])[None] < lengths[:, None]].mean()
+
+
+def mean_of_rows(x, y, p):
+    return ((token_losses(x, y) * (y != p)).sum(1) / (y != p).sum(1)).mean()
+
+
+def classes_by_reshape(x, y, p):
+    return F.cross_entropy(x.reshape(len(x), -1, y.size(1)), y, ignore_index=p)
+
+
 @wrong("teacher_forced_loss", "one-side-not-cut")
 def cuts_the_target_only(model, source, lengths, target, pad_id):
     logits = model(source, lengths, target)
@@ -289,6 +358,11 @@ right("teacher_forced_loss")(loss_from(lambda x, y, p: token_losses(x, y)[y != p
 for mistake, score in (
     ("padding-counted-in-loss", lambda x, y, p: F.cross_entropy(x.mT, y)),
     ("loss-divided-by-all-positions", lambda x, y, p: (token_losses(x, y) * (y != p)).mean()),
+    ("pad-id-assumed-zero", lambda x, y, p: F.cross_entropy(x.mT, y, ignore_index=0)),
+    ("eos-not-scored", lambda x, y, p: token_losses(x, y)[(y != p) & (y != p + 2)].mean()),
+    ("mean-of-batch-means", mean_of_rows),
+    ("view-instead-of-permute", classes_by_reshape),
+    ("softmax-before-cross-entropy", lambda x, y, p: token_losses(x.softmax(-1), y)[y != p].mean()),
     ("class-dim-last", lambda x, y, p: nn.CrossEntropyLoss(ignore_index=p)(x, y)),
     ("view-not-contiguous", lambda x, y, p: F.cross_entropy(x.flatten(0, 1), y.view(-1))),
     ("cuts-gradient", lambda x, y, p: token_losses(x, y)[y != p].mean().detach()),
@@ -314,6 +388,10 @@ for mistake, answer in (
     ("done-does-not-last", lambda x, d, eos, pad: (t := x.masked_fill(d, pad), t == eos)),
     ("eos-overwritten", lambda x, d, eos, pad: (x.masked_fill(d := d | (x == eos), pad), d)),
     ("pad-id-assumed-zero", lambda x, d, eos, pad: (x * ~d, d | (x == eos))),
+    ("stop-on-first-eos", lambda x, d, eos, pad: (x.masked_fill(d, pad), d | (eos in x))),
+    ("mask-inverted", lambda x, d, eos, pad: (torch.where(d, x, pad), d | (x == eos))),
+    ("special-ids-fixed", lambda x, d, eos, pad: (x.masked_fill(d, pad), d | (x == 2))),
+    ("pad-shares-real-id", lambda x, d, eos, pad: (t := x.masked_fill(d, eos), t == eos)),
     ("results-swapped", lambda x, d, eos, pad: (d | (x == eos), x.masked_fill(d, pad))),
     ("tensor-used-as-number", lambda x, d, eos, pad: (x.masked_fill(d, pad), d or x == eos)),
 ):
@@ -389,17 +467,43 @@ def row_by_row(model, source, lengths, steps, sos, eos, pad):
     return pad_sequence(rows, True, pad)
 
 
+def keeps_the_first_state(model, source, lengths, steps, sos, eos, pad):
+    state, columns = model.start(source, lengths), [torch.full_like(lengths, sos)]
+    for _ in range(steps):
+        columns.append(model.step(columns[-1], state)[0].argmax(1))
+    return tidied(torch.stack(columns[1:], 1), eos, pad)
+
+
+def feeds_sos_every_time(model, source, lengths, steps, sos, eos, pad):
+    state, first, columns = model.start(source, lengths), torch.full_like(lengths, sos), []
+    for _ in range(steps):
+        logits, state = model.step(first, state)
+        columns.append(logits.argmax(1))
+    return tidied(torch.stack(columns, 1), eos, pad)
+
+
+def replacing(change):
+    return lambda *given: change(python_lists(*given), *given[-3:])
+
+
 right("greedy_decode")(into_a_buffer(none_running))
 for mistake, answer in (
     ("stop-on-first-eos", into_a_buffer(lambda running, ends: ends.any())),
     ("finished-rows-not-frozen", into_a_buffer(none_running, freeze=False)),
     ("finished-rows-not-frozen", into_a_buffer(lambda running, ends: ends.all(), freeze=False)),
     ("finished-rows-not-frozen", into_a_buffer(lambda running, ends: ends.all())),
+    ("state-not-carried", keeps_the_first_state),
+    ("token-not-fed-back", feeds_sos_every_time),
+    ("eos-overwritten", replacing(lambda out, sos, eos, pad: out.masked_fill(out == eos, pad))),
+    ("sos-in-result", replacing(lambda out, sos, eos, pad: F.pad(out, (1, 0), value=sos))),
+    ("pad-id-assumed-zero", lambda *given: python_lists(*given[:-1], 0)),
+    ("pad-shares-real-id", lambda *given: python_lists(*given[:-1], given[-2])),
+    ("special-ids-fixed", lambda *given: python_lists(*given[:-3], 1, 2, 0)),
     ("never-stops-early", into_a_buffer(none_running, trim=False)),
     ("step-limit-not-kept", into_a_buffer(none_running, limit=False)),
     ("tensor-used-as-number", into_a_buffer(lambda running, ends: ends)),
-    ("step-fed-wrongly", picking(lambda logits: logits.argmax(1, keepdim=True))),
-    ("step-fed-wrongly", picking(lambda logits: logits.argmax(0))),
+    (None, picking(lambda logits: logits.argmax(1, keepdim=True))),
+    (None, picking(lambda logits: logits.argmax(0))),
     ("reaches-into-the-model", lambda model, source, lengths, *_: model.encoder(source, lengths)),
     ("axes-swapped", lambda *given: python_lists(*given).T),
     ("loops-over-batch", row_by_row),
@@ -427,21 +531,21 @@ def no_brackets(chosen, done, eos, pad):
     return chosen.masked_fill(done, pad), done | chosen == eos
 
 
-@wrong("teacher_forced_loss", "sos-counted")
+@wrong("teacher_forced_loss", "total-divided-wrongly")
 def counts_the_whole_target(model, source, lengths, target, pad):
     logits = model(source, lengths, target[:, :-1]).transpose(1, 2)
     total = F.cross_entropy(logits, target[:, 1:], ignore_index=pad, reduction="sum")
     return total / (target != pad).sum()
 
 
-@wrong("Encoder", "hidden-size-is-a-float")
+@wrong("Encoder", "hidden-size-not-halved")
 class HalvedWithOneSlash(nn.Module):
     def __init__(self, vocab_size, embedding_size, hidden_size, num_layers, pad_id):
         super().__init__()
         self.lstm = nn.LSTM(embedding_size, hidden_size / 2, num_layers, bidirectional=True)
 
 
-wrong("teacher_forced_loss", "log-of-softmax")(
+wrong("teacher_forced_loss", "log-after-softmax")(
     loss_from(lambda x, y, p: -x.softmax(2).gather(2, y[..., None])[..., 0][y != p].log().mean())
 )
 wrong("teacher_forced_loss", None)(

@@ -11,8 +11,8 @@ from torch import nn
 from grader.data.pronunciations import LETTERS, PHONEMES, load_pronunciations
 from grader.data.vocabulary import EOS, PAD, SOS
 from grader.exercises import tasks_of
-from grader.exercises.lesson_09_seq2seq.greedy import greedy_one_by_one
-from grader.exercises.lesson_09_seq2seq.loss import loss_one_by_one
+from grader.exercises.lesson_09_seq2seq.greedy_decode import greedy_one_by_one
+from grader.exercises.lesson_09_seq2seq.teacher_forced_loss import loss_one_by_one
 from grader.training import make_batch, train, word_batches
 from tests.lesson_code import solution_of, starter_namespace
 

@@ -1,18 +1,17 @@
-"""The encoder and the decoder the slow way, and how any such class gets the same weights."""
+"""How any encoder or decoder class is built, given the same weights, and read."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from grader.checking.compare import describe
-from grader.checking.exercise import Mistake, Unusable
+from grader.checking.exercise import Unusable
 from grader.checking.layouts import LAYOUTS, Layout
 from grader.checking.plain import to_plain
-
-State = tuple[Tensor, Tensor]
+from grader.exercises import catalogue
+from grader.exercises.shared.lstms import State, constructor_arguments
 
 # The three words; spare width and 0 as a token; equal sizes with three layers; a batch of one.
 MODEL_LAYOUTS = (*LAYOUTS[:3], LAYOUTS[4])
@@ -23,67 +22,13 @@ _SETTINGS: dict[type[nn.Module], tuple[str, ...]] = {
     nn.Linear: ("in_features", "out_features"),
 }
 
-
-def join_directions(state: Tensor) -> Tensor:
-    """`(2L, B, H/2)` to `(L, B, H)`."""
-    return torch.stack([torch.cat(list(layer), dim=1) for layer in state.split(2)])
+# Known by what the probes say.
+NO_PADDING_IDX = catalogue.PADDING_IDX_NOT_SET.by(error=r"^Your `embedding` has padding_idx")
+NOT_A_PAIR = catalogue.STATE_NOT_A_PAIR.by(error=r"^`\w+` must return|^The state that|nested tuple")
 
 
 def join_rows(states: list[State]) -> State:
     return torch.cat([h for h, _ in states], dim=1), torch.cat([c for _, c in states], dim=1)
-
-
-class SlowEncoder(nn.Module):
-    def __init__(
-        self, vocab_size: int, embedding_size: int, hidden_size: int, num_layers: int, pad_id: int
-    ) -> None:
-        super().__init__()
-        self.embedding = nn.Embedding(vocab_size, embedding_size, padding_idx=pad_id)
-        self.lstm = nn.LSTM(
-            embedding_size, hidden_size // 2, num_layers, batch_first=True, bidirectional=True
-        )
-
-    def forward(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, State]:
-        rows, states = [], []
-        for ids, length in zip(source, lengths.tolist(), strict=True):
-            outputs, state = self.lstm(self.embedding(ids[None, :length]))
-            rows.append(F.pad(outputs, (0, 0, 0, len(ids) - length)))
-            states.append(state)
-        h, c = join_rows(states)
-        return torch.cat(rows), (join_directions(h), join_directions(c))
-
-
-class SlowDecoder(nn.Module):
-    def __init__(
-        self, vocab_size: int, embedding_size: int, hidden_size: int, num_layers: int, pad_id: int
-    ) -> None:
-        super().__init__()
-        self.embedding = nn.Embedding(vocab_size, embedding_size, padding_idx=pad_id)
-        self.lstm = nn.LSTM(embedding_size, hidden_size, num_layers)
-        self.output = nn.Linear(hidden_size, vocab_size)
-
-    def forward(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        rows, states = [], []
-        for ids, h, c in zip(tokens, state[0].split(1, 1), state[1].split(1, 1), strict=True):
-            outputs, after = self.lstm(self.embedding(ids)[:, None], (h, c))
-            rows.append(self.output(outputs[:, 0]))
-            states.append(after)
-        return torch.stack(rows), join_rows(states)
-
-
-def constructor_arguments(layout: Layout, hidden: int) -> dict[str, int]:
-    return {
-        "vocab_size": layout.classes,
-        "embedding_size": layout.embedding,
-        "hidden_size": hidden,
-        "num_layers": layout.layers,
-        "pad_id": layout.pad_id,
-    }
-
-
-def variant(base: type[nn.Module], **methods: Any) -> type[nn.Module]:
-    """The class with those methods replaced."""
-    return type(base.__name__, (base,), methods)
 
 
 def instance_of(answer: Any, *arguments: Any) -> nn.Module:
@@ -136,10 +81,10 @@ class Blueprint(nn.Module):
     As an input of a case, it gets the gradients of the student's layers, so these are checked too.
     """
 
-    def __init__(self, reference: type[nn.Module], layout: Layout, hidden: int) -> None:
+    def __init__(self, holder: type[nn.Module], layout: Layout, hidden: int) -> None:
         super().__init__()
         arguments = constructor_arguments(layout, hidden)
-        model = reference(*arguments.values())
+        model = holder(*arguments.values())
         layers = dict(model.named_children())
         self.parts = _Parts(
             arguments,
@@ -160,32 +105,3 @@ class Blueprint(nn.Module):
         pieces = self.weights.split([shape.numel() for shape in shapes.values()])
         weights = {name: x.view(shapes[name]) for name, x in zip(shapes, pieces, strict=True)}
         return torch.func.functional_call(model, weights, inputs, tie_weights=False)
-
-
-LAYER_MISTAKES = (
-    Mistake(
-        "layer-not-kept",
-        "a layer is missing, is of another kind, or is kept under another name.",
-        "The check puts its own weights into your layers, and finds them by name. Does each one "
-        "go into the attribute that the statement gives?",
-        error=r"^`__init__` must keep",
-    ),
-    Mistake(
-        "padding-idx-not-set",
-        "your embedding's padding row is not set to `pad_id`.",
-        "Told the pad id, it starts that row at zero and never trains it. The id is not always 0.",
-        error=r"^Your `embedding` has padding_idx",
-    ),
-    Mistake(
-        "layers-do-not-match",
-        "your LSTM does not have `num_layers` layers.",
-        "The state has a slice for each layer, so encoder and decoder must have equally many.",
-        error=r"^Your `lstm` has num_layers",
-    ),
-    Mistake(
-        "state-not-a-pair",
-        "you did not return two things, the second of them the pair `(h, c)`.",
-        "An LSTM needs both `h` and `c` to carry on. Return them nested, as `nn.LSTM` does.",
-        error=r"^(`forward` must return two things|The state that `forward` returns)",
-    ),
-)

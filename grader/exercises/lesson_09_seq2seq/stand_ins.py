@@ -3,8 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from grader.exercises.lesson_02_padding import is_real
-from grader.exercises.lesson_09_seq2seq.modules import State
+from grader.checking.exercise import Inputs
+from grader.checking.layouts import Layout
+from grader.exercises.lesson_09_seq2seq import common
+from grader.exercises.shared.lstms import State
+from grader.exercises.shared.steps import is_real
 
 
 class StandInEncoder(nn.Module):
@@ -47,3 +50,36 @@ class StandInDecoder(nn.Module):
         h, c = h[:, :, None] + read, c[:, :, None] - read / 2
         logits = (h.sin() + c.cos()).transpose(0, 1) @ self.table.mT  # (B, L, T, V)
         return logits.mean(1) + self.bias, (h[:, :, -1], c[:, :, -1])
+
+
+class Joined(nn.Module):
+    """The right `Seq2Seq`, and the model that a loss is given."""
+
+    def __init__(self, encoder: nn.Module, decoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, decoder
+
+    def start(self, source: Tensor, source_lengths: Tensor) -> State:
+        _, (h, c) = self.encoder(source, source_lengths)
+        return h, c
+
+    def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        logits, state = self.decoder(tokens[:, None], state)
+        return logits[:, 0], state
+
+    def forward(self, source: Tensor, source_lengths: Tensor, target_in: Tensor) -> Tensor:
+        return self.decoder(target_in, self.start(source, source_lengths))[0]
+
+
+def working_parts(layout: Layout) -> tuple[StandInEncoder, StandInDecoder]:
+    sizes, classes = (layout.layers, layout.hidden), common.target_classes(layout)
+    return StandInEncoder(layout.classes, *sizes), StandInDecoder(classes, *sizes)
+
+
+def word_pairs(layout: Layout, longest_target: int = 1000) -> Inputs:
+    """The target's lengths are not the source's, and its longest row comes elsewhere."""
+    sos_id, eos_id, pad_id = common.special_ids(layout).values()
+    lengths = (*layout.lengths[1:], layout.lengths[0] + 1)
+    rows = [[sos_id, *common.ordinary_ids(layout, min(n, longest_target)), eos_id] for n in lengths]
+    target = common.padded(rows, pad_id)
+    return {"source": layout.ids(), "source_lengths": layout.length_tensor(), "target": target}
