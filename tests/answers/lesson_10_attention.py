@@ -49,6 +49,10 @@ for mistake, answer in (
     ("mask-lacks-query-axis", lambda x, n: x.masked_fill(~real(x, n)[:, 0], -INF).softmax(-1)),
     ("queries-masked", lambda x, n: x.masked_fill(~real(x, n)[:, 0, :, None], -INF).softmax(-1)),
     ("length-mask-off-by-one", lambda x, n: masked_softmax(x, n + 1)),
+    ("width-ignored", lambda x, n: x.masked_fill(~real(x[..., : n.max()], n), -INF).softmax(-1)),
+    ("float-zero-one-mask", lambda x, n: (x + real(x, n).float()).softmax(-1)),
+    ("infinity-times-zero", lambda x, n: (x - INF * ~real(x, n)).softmax(-1)),
+    ("padding-filled-with-infinity", lambda x, n: x.masked_fill(~real(x, n), INF).softmax(-1)),
     ("changes-input", lambda x, n: x.masked_fill_(~real(x, n), -INF).softmax(-1)),
     ("cuts-gradient", lambda x, n: masked_softmax(x.detach(), n)),
     (None, lambda x, n: masked_softmax(x / 2, n)),
@@ -71,6 +75,10 @@ for mistake, answer in (
     ("empty-row-attends-to-padding", masked_softmax),
     ("empty-row-attends-to-padding", lambda x, n: masked_softmax(x, n.clamp(min=1))),
     ("masked-after-softmax", lambda x, n: x.softmax(-1) * real(x, n)),
+    ("whole-batch-zeroed", lambda x, n: x * 0 if 0 in n else masked_softmax(x, n)),
+    ("attention-ignores-padding", lambda x, n: x.softmax(-1) * (n > 0)[:, None, None]),
+    ("scores-masked-to-zero", lambda x, n: (x * real(x, n)).softmax(-1)),
+    ("length-mask-off-by-one", lambda x, n: masked_softmax(x, n + 1) * real(x, n + 1)),
 ):
     wrong("weights_or_zeros", mistake)(answer)
 
@@ -94,11 +102,13 @@ def usual_decoder(
     score=lambda q, m: torch.bmm(q, m.permute(0, 2, 1)),
     read=lambda lstm, x, state: lstm(x, state),
     join=lambda q, context: torch.cat((q, context), -1),
+    finish=lambda logits: logits,
 ):
     def forward(self, tokens, state, memory, lengths):
         q, state = read(self.lstm, self.embedding(tokens), state)
         weights = weigh(score(q, memory), lengths)
-        return self.output(self.combine(join(q, weights.bmm(memory))).tanh()), state, weights
+        logits = self.output(self.combine(join(q, weights.bmm(memory))).tanh())
+        return finish(logits), state, weights
 
     return decoder_with(forward)
 
@@ -120,19 +130,31 @@ right("AttentionDecoder")(usual_decoder(score=lambda q, m: torch.einsum("bqh,bkh
 for mistake, change in (
     ("attention-ignores-padding", {"weigh": lambda x, n: F.softmax(x, -1)}),
     ("scores-masked-to-zero", {"weigh": lambda x, n: F.softmax(x * real(x, n), -1)}),
-    ("state-not-passed", {"read": lambda lstm, x, state: lstm(x)}),
+    ("state-not-carried", {"read": lambda lstm, x, state: lstm(x)}),
+    ("masked-after-softmax", {"weigh": lambda x, n: F.softmax(x, -1) * real(x, n)}),
+    ("mask-inverted", {"weigh": lambda x, n: x.masked_fill(real(x, n), -INF).softmax(-1)}),
+    ("length-mask-off-by-one", {"weigh": lambda x, n: masked_softmax(x, n + 1)}),
+    ("softmax-wrong-axis", {"weigh": lambda x, n: x.where(real(x, n), -INF).softmax(1)}),
+    (
+        "mask-lacks-query-axis",
+        {"weigh": lambda x, n: x.masked_fill(~real(x, n)[:, 0], -INF).softmax(-1)},
+    ),
+    ("scores-scaled", {"score": lambda q, m: q @ m.mT / q.size(-1) ** 0.5}),
+    ("old-state-returned", {"read": lambda lstm, x, state: (lstm(x, state)[0], state)}),
+    ("joined-in-wrong-order", {"join": lambda q, context: torch.cat([context, q], -1)}),
+    ("softmax-before-cross-entropy", {"finish": lambda logits: F.log_softmax(logits, -1)}),
     ("state-does-not-fit", {"read": lambda lstm, x, state: lstm(x.transpose(0, 1), state)}),
-    ("product-axes-differ", {"score": lambda q, m: q @ m}),
+    (None, {"score": lambda q, m: q @ m}),
     ("view-instead-of-permute", {"score": lambda q, m: q @ m.view(len(m), m.size(2), -1)}),
-    ("linear-input-size", {"join": lambda q, context: q + context}),
-    ("linear-input-size", {"join": lambda q, context: torch.cat([q, context], 1)}),
+    (None, {"join": lambda q, context: q + context}),
+    (None, {"join": lambda q, context: torch.cat([q, context], 1)}),
     ("wrong-gradient", {"score": lambda q, m: q @ m.detach().mT}),
 ):
     wrong("AttentionDecoder", mistake)(usual_decoder(**change))
 
 
-def by_assignment(scores, logits, done, pad_id, never=-INF):
-    log_probs = F.log_softmax(logits, -1)
+def by_assignment(scores, logits, done, pad_id, never=-INF, costs=lambda x: F.log_softmax(x, -1)):
+    log_probs = costs(logits)
     log_probs[done] = never
     log_probs[..., pad_id][done] = 0
     return log_probs + scores[..., None]
@@ -159,12 +181,22 @@ def writes_to_a_copy(scores, logits, done, pad_id):
     return scores[..., None] + log_probs
 
 
+@wrong("score_candidates", "finished-score-changes")
+def zeroes_the_total(scores, logits, done, pad_id):
+    totals = (scores[..., None] + logits.log_softmax(-1)).masked_fill(done[..., None], -INF)
+    totals[..., pad_id][done] = 0
+    return totals
+
+
 right("score_candidates")(by_assignment)
 right("score_candidates")(lambda *inputs: by_assignment(*inputs, never=-1e9))
 for mistake, answer in (
     ("beam-extends-finished", lambda s, x, done, pad: s[..., None] + x.log_softmax(-1)),
     ("finished-beam-copied", lambda s, x, d, pad: s[..., None] + x.log_softmax(2) * ~d[..., None]),
     ("pad-id-assumed-zero", lambda s, x, done, pad: by_assignment(s, x, done, 0)),
+    ("logits-added-to-scores", lambda *given: by_assignment(*given, costs=torch.clone)),
+    ("probabilities-added", lambda *given: by_assignment(*given, costs=nn.Softmax(-1))),
+    ("softmax-wrong-axis", lambda *given: by_assignment(*given, costs=nn.LogSoftmax(1))),
     ("axes-not-lined-up", lambda s, x, done, pad: s + x.log_softmax(-1)),
 ):
     wrong("score_candidates", mistake)(answer)
@@ -186,11 +218,24 @@ def top_then(split):
     return answer
 
 
+@wrong("best_candidates", "best-of-each-hypothesis")
+def each_keeps_its_best_token(candidates):
+    scores, tokens = candidates.max(dim=-1)
+    return scores, torch.arange(scores.size(1)).repeat(len(scores), 1), tokens
+
+
+@wrong("best_candidates", "words-compete")
+def flattens_the_batch_too(candidates):
+    _, W, V = candidates.shape
+    scores, index = candidates.view(-1).topk(W)
+    return scores, index // V, index % V
+
+
 right("best_candidates")(top_then(lambda i, W, V: ((i / V).long(), i.fmod(V))))
 for mistake, answer in (
     ("split-by-width", top_then(lambda i, W, V: (i // W, i % W))),
     ("parents-are-fractions", top_then(lambda i, W, V: (torch.div(i, V), i % V))),
-    ("parents-and-tokens-swapped", top_then(lambda i, W, V: (i % V, i // V))),
+    (None, top_then(lambda i, W, V: (i % V, i // V))),
 ):
     wrong("best_candidates", mistake)(answer)
 
@@ -215,6 +260,18 @@ def rebinds_the_loop_variable(state, parents):
     return state
 
 
+@wrong("follow_parents", "offset-along-slots")
+def offsets_in_a_row(state, parents):
+    rows = parents + torch.arange(len(parents)) * parents.size(1)
+    return tuple(part[rows.view(-1)] for part in state)
+
+
+@wrong("follow_parents", "two-parts-assumed")
+def h_and_c(state, parents):
+    h, c = state
+    return select_rows((h, c), parents)
+
+
 @wrong("follow_parents", "changes-input")
 def offsets_in_place(state, parents):
     parents += torch.arange(len(parents))[:, None] * parents.size(1)
@@ -235,11 +292,13 @@ def search_with(
     ended=lambda history, eos: (history == eos).any(1),
     stop=lambda done: done.all(),
     feed=torch.flatten,
+    spread=lambda x, W: x.repeat_interleave(W, 0),
+    spare=-1e9,
 ):
     def search(model, source, lengths, W, max_steps, sos, eos, pad):
         B = len(source)
-        state = model.eval().start(source.repeat_interleave(W, 0), lengths.repeat_interleave(W))
-        scores = torch.tensor([0.0] + [-1e9] * (W - 1)).repeat(B, 1)
+        state = model.eval().start(spread(source, W), spread(lengths, W))
+        scores = torch.tensor([0.0] + [spare] * (W - 1)).repeat(B, 1)
         tokens, done = torch.full((B, W), sos), torch.zeros(B, W, dtype=torch.bool)
         history = torch.empty(B * W, 0, dtype=torch.long)
         for _ in range(max_steps):
@@ -270,12 +329,47 @@ for mistake, change in (
     ("beam-extends-finished", {"score": lambda s, x, done, pad: s[..., None] + x.log_softmax(-1)}),
     ("finished-rows-not-frozen", {"ended": lambda history, eos: history[:, -1] == eos}),
     ("stop-on-first-eos", {"stop": lambda done: done.any()}),
+    ("stops-with-beams-unfinished", {"stop": lambda done: done[:, 0].all()}),
+    ("parents-without-offset", {"move_state": lambda state, p: [x[p.view(-1)] for x in state]}),
+    ("beams-start-equal", {"spare": 0.0}),
+    ("repeat-not-interleaved", {"spread": lambda x, W: x.repeat(W, *[1] * (x.dim() - 1))}),
+    ("logits-added-to-scores", {"score": lambda *given: by_assignment(*given, costs=torch.clone)}),
+    ("pad-id-assumed-zero", {"score": lambda s, x, done, pad: by_assignment(s, x, done, 0)}),
     ("rows-do-not-fit-model", {"feed": lambda tokens: tokens}),
 ):
     wrong("beam_search", mistake)(search_with(**change))
 wrong("beam_search", "history-is-a-tuple")(
     search_with(move_history=lambda state, parents: [select_rows(state, parents)])
 )
+
+
+def search_with_topk(new_state=True, new_tokens=True, move_done=True, first_column=1):
+    def search(model, source, lengths, W, max_steps, sos, eos, pad):
+        B = len(source)
+        state = [part.repeat_interleave(W, 0) for part in model.start(source, lengths)]
+        scores = torch.tensor([0.0] + [-INF] * (W - 1)).repeat(B, 1)
+        fed, done = torch.full((B * W,), sos), torch.zeros(B, W, dtype=torch.bool)
+        history = fed[:, None]
+        for _ in range(max_steps):
+            logits, after = model.step(fed, state)
+            totals = by_assignment(scores, logits.view(B, W, -1), done, pad)
+            scores, parents, tokens = top_then(lambda i, W, V: (i // V, i % V))(totals)
+            state = select_rows(after if new_state else state, parents)
+            history = torch.cat([*select_rows([history], parents), tokens.view(-1, 1)], 1)
+            done = (done.gather(1, parents) if move_done else done) | (tokens == eos)
+            fed = tokens.flatten() if new_tokens else fed
+            if done.all():
+                break
+        return history[:, first_column:].view(B, W, -1), scores
+
+    return search
+
+
+right("beam_search")(search_with_topk())
+wrong("beam_search", "state-not-carried")(search_with_topk(new_state=False))
+wrong("beam_search", "token-not-fed-back")(search_with_topk(new_tokens=False))
+wrong("beam_search", "beam-done-not-reordered")(search_with_topk(move_done=False))
+wrong("beam_search", "sos-in-result")(search_with_topk(first_column=0))
 
 
 @wrong("beam_search", "loops-over-batch")
@@ -296,9 +390,7 @@ for mistake, answer in (
 wrong("beam_search", "special-ids-fixed")(
     search_with(ended=lambda history, eos: (history == 2).any(1))
 )
-wrong("beam_search", "axis-missing")(
-    search_with(ended=lambda history, eos: (history == eos).any(2))
-)
+wrong("beam_search", None)(search_with(ended=lambda history, eos: (history == eos).any(2)))
 
 
 def filled(filler):

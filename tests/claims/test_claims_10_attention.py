@@ -10,9 +10,7 @@ from grader.checking.diagnose import known_outcome
 from grader.checking.isolation import isolated
 from grader.checking.weights import set_weights
 from grader.exercises import tasks_of
-from grader.exercises.lesson_10_attention.beam_steps import follow_without_offset
 from grader.exercises.lesson_10_attention.scripted import ToyModel
-from grader.exercises.lesson_10_attention.search import Flawed
 from tests.lesson_code import solution_of, starter_namespace
 
 LESSON = "10_attention"
@@ -25,6 +23,11 @@ PAD, SOS, EOS = 0, 1, 2
 
 def solution(name):
     return solution_of(LESSON, tasks_of(LESSON)[name])
+
+
+def mistaken(name):
+    mistakes = tasks_of(LESSON)["beam_search"].mistakes
+    return next(mistake.implementations[0] for mistake in mistakes if mistake.id == name)
 
 
 def worked(name):
@@ -87,12 +90,12 @@ def test_every_hypothesis_of_a_real_model_equals_the_words_own(model, width):
 def test_width_one_is_greedy_and_so_are_slots_that_start_equal():
     greedy = worked("greedy_decode")(ToyModel(), SOURCE, LENGTHS)
     assert torch.equal(search_toy(solution("beam_search"), width=1)[0][:, 0], greedy)
-    copies, _ = search_toy(Flawed(spare_slots=0.0), width=3)
+    copies, _ = search_toy(mistaken("beams-start-equal"), width=3)
     assert torch.equal(copies, greedy.unsqueeze(1).expand(-1, 3, -1))
 
 
 def test_a_missing_offset_shows_only_in_a_batch():
-    flawed, right = Flawed(move_state=follow_without_offset), solution("beam_search")
+    flawed, right = mistaken("parents-without-offset"), solution("beam_search")
     for words, agree in ((slice(1, 2), True), (slice(None), False)):
         assert torch.allclose(search_toy(flawed, words)[1], search_toy(right, words)[1]) == agree
 
