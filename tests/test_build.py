@@ -1,7 +1,7 @@
 """The build keeps work, and nbval really compares what it built."""
 
-import shutil
 import ast
+import shutil
 import subprocess
 import sys
 

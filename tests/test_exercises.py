@@ -12,6 +12,7 @@ from grader.checking.cards import verdict_card
 from grader.checking.cases import cases_of
 from grader.checking.exercise import Exercise
 from grader.checking.layouts import random_layout
+from grader.checking.observe import observe
 from grader.checking.verdict import Status
 from grader.exercises import lesson_names, tasks_of
 from tests import answers
@@ -69,6 +70,10 @@ def test_each_known_mistake_fails_under_its_own_name(lesson, exercise):
     for mistake in exercise.mistakes:
         for wrong in mistake.implementations:
             assert_named(exercise, wrong, mistake.id)
+            # No linter sees the names in an alteration's new text.
+            assert not any(
+                "NameError" in seen.error for seen in observe(exercise, wrong, 0).outcomes
+            )
         if not mistake.implementations:
             assert mistake.id in [name for _, name in answers.WRONG[exercise.id]]
 

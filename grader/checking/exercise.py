@@ -8,7 +8,9 @@ from typing import Any
 from grader.checking.alterations import Altered, altered
 from grader.checking.layouts import LAYOUTS, Layout
 
-__all__ = ["Answer", "Exercise", "Inputs", "Mistake", "Unusable", "altered", "call_with_inputs"]
+# All that an exercise's file needs, from one place.
+__all__ = ["LAYOUTS", "Altered", "Answer", "Exercise", "Inputs", "Layout", "Mistake", "Unusable"]
+__all__ += ["altered", "call_with_inputs"]
 
 Inputs = dict[str, Any]
 Answer = Callable[..., Any]
@@ -35,7 +37,8 @@ class Mistake:
 
     def by(self, *wrong: Wrong, error: str = "", site: str = "", ask: str = "") -> "Mistake":
         """This mistake, as it is made in one exercise."""
-        return replace(self, wrong=wrong, error=error, site=site, ask=ask)
+        pattern: dict[str, Any] = {"error": error, "site": site} if error else {}
+        return replace(self, wrong=wrong, ask=ask, **pattern)
 
     @cached_property
     def implementations(self) -> tuple[Answer, ...]:
@@ -44,7 +47,7 @@ class Mistake:
 
     @property
     def advice(self) -> str:
-        taught = f"Lesson {self.lesson} teaches this." if self.lesson else ""
+        taught = f"Lesson {self.lesson} has more on this." if self.lesson else ""
         return " ".join(filter(None, (self.why, self.ask, taught)))
 
 

@@ -79,8 +79,8 @@ LOOPS_OVER_BATCH = Mistake(
 FLOAT_TOKEN_IDS = Mistake(
     "float-token-ids",
     "your ids can come out as floats.",
-    "An id is a row number, so an embedding takes only integers. `torch.Tensor` with a capital T "
-    "makes floats, and so do `torch.zeros` and `torch.tensor([])` unless they are given a dtype.",
+    "An embedding takes only integers. `torch.Tensor` with a capital T makes floats, and so do "
+    "`torch.zeros`, `torch.ones` and `torch.tensor([])` unless they are given a dtype.",
     error=r"argument #1 'indices' to have one of the following scalar types.*(Float|Double)",
     lesson="01",
 )

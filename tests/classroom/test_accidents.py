@@ -241,7 +241,7 @@ ONE_WRONG = {
     ),
     "the course's helper": solved().write(
         ANSWER,
-        "from grader.exercises.lesson_02_padding.last_steps import step_at\n"
+        "from grader.exercises.shared.steps import step_at\n"
         "last_real_step = lambda outputs, lengths: step_at(outputs, lengths - 1)",
     ),
     "hard-coded": solved().write(

@@ -69,7 +69,7 @@ def test_importing_the_courses_answers_earns_nothing(tmp_path):
     from tests.courses import run
 
     run(tmp_path, "init", ".", "--lessons", "02,09")
-    imported = "from grader.exercises.lesson_02_padding.batches import pad_one_by_one as pad_batch"
+    imported = "from grader.exercises.shared.steps import pad_one_by_one as pad_batch"
     hand_in(tmp_path, "ada", solved().write("pad_batch-answer", imported))
     later = "from grader.training.seq2seq import greedy_decode"
     hand_in(

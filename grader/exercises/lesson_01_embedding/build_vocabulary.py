@@ -2,8 +2,7 @@
 
 import random
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_01_embedding.common import different_words
 from grader.exercises.shared.vocabularies import PAD, Vocabulary, numbered

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Mistake, Unusable
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Layout, Mistake, Unusable
 from grader.exercises.shared.vocabularies import PAD, Vocabulary
 
 WORDS = ("ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "lynx", "mole", "ox", "pig", "yak")

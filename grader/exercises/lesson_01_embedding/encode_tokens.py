@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, Unusable, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_01_embedding.common import TEXT_IN_TENSOR, real_tokens, vocabulary_for
 from grader.exercises.shared.vocabularies import PAD, Vocabulary, encoded

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_01_embedding import common
 

@@ -5,8 +5,7 @@ import random
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises.lesson_01_embedding.common import TEXT_IN_TENSOR, real_tokens, vocabulary_for
 from grader.exercises.shared.vocabularies import PAD, Vocabulary
 

@@ -2,8 +2,7 @@
 
 import torch
 
-from grader.checking.exercise import Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Inputs, Layout, Mistake
 from grader.exercises.shared.steps import is_real
 
 POOLING_AXES = {"outputs": "B T H", "result": "B H"}

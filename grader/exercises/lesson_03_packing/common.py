@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from grader.checking.exercise import Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Inputs, Layout, Mistake
 from grader.exercises import catalogue
 from grader.exercises.shared.lstms import lstm_for, small_values
 

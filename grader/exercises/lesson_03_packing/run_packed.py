@@ -6,8 +6,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from grader.checking import general_mistakes
-from grader.checking.alterations import Altered
-from grader.checking.exercise import Answer, Exercise, altered
+from grader.checking.exercise import Altered, Answer, Exercise, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_03_packing import common
 from grader.exercises.shared.lstms import ANOTHER_LSTM, LSTM_LAYOUTS, on_the_given_lstm, pack

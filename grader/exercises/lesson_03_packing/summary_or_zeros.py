@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_03_packing.common import THREE_RESULTS, plain_lstm_and_batch
 from grader.exercises.shared.lstms import ANOTHER_LSTM, LSTM_LAYOUTS, on_the_given_lstm

@@ -5,9 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from grader.checking.alterations import Altered
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Altered, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.shared.lstms import State, lstm_for, small_values
 

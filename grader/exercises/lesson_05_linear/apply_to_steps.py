@@ -4,8 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, Unusable, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_05_linear.common import linear_for, row_by_row
 

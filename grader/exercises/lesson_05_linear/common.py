@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Answer, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Layout, Mistake
 
 SOFTMAX_APPLIED = Mistake(
     "logits-made-probabilities",

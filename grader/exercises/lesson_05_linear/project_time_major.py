@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Exercise, Inputs
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout
 from grader.exercises import catalogue
 from grader.exercises.lesson_05_linear import common
 

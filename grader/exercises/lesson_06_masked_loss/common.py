@@ -5,9 +5,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Answer, Inputs, Mistake
+from grader.checking.exercise import Answer, Inputs, Layout, Mistake
 from grader.checking.general_mistakes import TENSOR_USED_AS_NUMBER
-from grader.checking.layouts import Layout
 from grader.exercises import catalogue
 from grader.exercises.shared.losses import FRAGILE_LOGS
 

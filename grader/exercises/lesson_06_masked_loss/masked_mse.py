@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_06_masked_loss import common
 from grader.exercises.shared.steps import is_real, real_steps

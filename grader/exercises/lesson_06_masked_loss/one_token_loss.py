@@ -5,8 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake
 from grader.exercises import catalogue
 from grader.exercises.lesson_06_masked_loss.common import RAW_LOGITS, moderate_logits
 from grader.exercises.shared.losses import FRAGILE_LOGS

@@ -5,8 +5,7 @@ from dataclasses import replace
 import torch.nn.functional as F
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_06_masked_loss import common
 from grader.exercises.lesson_06_masked_loss.masked_loss import mean_over_real_tokens

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any, NoReturn
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Answer, Exercise, Inputs, Layout, Mistake, Unusable
 from grader.exercises.lesson_07_batches.common import NOT_KEPT_ON_SELF, Batches, cut_up
 
 # A fair shuffle of two things gives one order this many times running once in 5 * 10^11 tries.

@@ -7,8 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_07_batches import common
 from grader.exercises.shared.vocabularies import EOS, PAD, SOS, UNK, Vocabulary, encoded

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_07_batches.common import Examples, distinct_labels
 from grader.exercises.shared.steps import pad_one_by_one, true_lengths

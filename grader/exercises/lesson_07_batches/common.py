@@ -5,8 +5,7 @@ from string import ascii_lowercase
 
 from torch import Tensor
 
-from grader.checking.exercise import Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Layout, Mistake
 from grader.exercises.shared.vocabularies import EOS, PAD, SOS, UNK, Vocabulary, numbered
 
 Examples = list[tuple[Tensor, int]]

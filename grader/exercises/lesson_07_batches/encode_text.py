@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_07_batches.common import letters_and_specials, letters_of
 from grader.exercises.shared.vocabularies import EOS, PAD, SOS, UNK, Vocabulary, numbered

@@ -4,8 +4,7 @@ import random
 from numbers import Real
 from statistics import fmean
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_07_batches.common import Batches, cut_up
 

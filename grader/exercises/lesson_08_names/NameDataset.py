@@ -6,8 +6,7 @@ from typing import Any
 import torch
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, Unusable, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_08_names.common import Item, random_names, vocabulary_of
 from grader.exercises.shared.vocabularies import EOS, Vocabulary

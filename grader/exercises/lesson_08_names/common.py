@@ -8,8 +8,7 @@ from string import ascii_lowercase
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Inputs, Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Inputs, Layout, Mistake
 from grader.exercises.shared.steps import pad_one_by_one
 from grader.exercises.shared.vocabularies import EOS, PAD, numbered
 

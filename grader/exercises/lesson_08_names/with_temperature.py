@@ -5,8 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 
 
 def logits_and_temperature(layout: Layout) -> Inputs:

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_09_seq2seq import common, modules
 from grader.exercises.shared.lstms import State

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Exercise, Inputs, Mistake, Unusable, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, Unusable, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_09_seq2seq import modules
 from grader.exercises.shared.lstms import State

@@ -5,8 +5,7 @@ import random
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Layout, Mistake
 from grader.exercises.shared.steps import pad_one_by_one
 
 # Room for SOS, EOS, and two ordinary ids above them that a scripted model keeps for itself.

@@ -5,8 +5,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from grader.checking import general_mistakes
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_09_seq2seq.common import ordinary_ids, padded, special_ids
 

@@ -5,8 +5,7 @@ import random
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_09_seq2seq.common import EOS_OVERWRITTEN, ordinary_ids, special_ids
 

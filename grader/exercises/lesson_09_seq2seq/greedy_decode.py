@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_09_seq2seq import common
 from grader.exercises.lesson_09_seq2seq.common import ordinary_ids, special_ids, target_classes

@@ -7,8 +7,7 @@ import torch
 from torch import nn
 
 from grader.checking.compare import describe
-from grader.checking.exercise import Unusable
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Layout, Unusable
 from grader.checking.plain import to_plain
 from grader.exercises import catalogue
 from grader.exercises.shared.lstms import State, constructor_arguments

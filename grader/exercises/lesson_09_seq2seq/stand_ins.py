@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Inputs
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Inputs, Layout
 from grader.exercises.lesson_09_seq2seq import common
 from grader.exercises.shared.lstms import State
 from grader.exercises.shared.steps import is_real

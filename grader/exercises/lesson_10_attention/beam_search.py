@@ -9,8 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Answer, Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_10_attention import beams
 from grader.exercises.lesson_10_attention.scripted import (

@@ -2,8 +2,7 @@
 
 from torch import Tensor
 
-from grader.checking.exercise import Mistake
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Layout, Mistake
 
 State = tuple[Tensor, ...]
 

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises.lesson_10_attention.beams import vocabulary_size
 
 Chosen = tuple[Tensor, Tensor, Tensor]

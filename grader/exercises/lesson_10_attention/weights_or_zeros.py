@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Answer, Exercise, Inputs, Mistake, Unusable, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, Unusable, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_10_attention import masking
 from grader.exercises.lesson_10_attention.masking import call_and_try_low_scores, scores_and_lengths

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from grader.checking.exercise import Exercise, Inputs, Mistake, altered
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
 from grader.exercises import catalogue
 from grader.exercises.lesson_11_transformer import common
 

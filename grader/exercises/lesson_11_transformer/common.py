@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from grader.checking.exercise import Mistake
-from grader.checking.layouts import LAYOUTS
+from grader.checking.exercise import LAYOUTS, Mistake
 from grader.exercises.shared.steps import mask_one_by_one
 
 WIDTH = 4  # E

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
-from grader.checking.exercise import Answer, Unusable, call_with_inputs
-from grader.checking.layouts import LAYOUTS, Layout
+from grader.checking.exercise import LAYOUTS, Answer, Layout, Unusable, call_with_inputs
 from grader.exercises import catalogue
 
 State = tuple[Tensor, Tensor]

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from grader.checking.exercise import Inputs
-from grader.checking.layouts import Layout
+from grader.checking.exercise import Inputs, Layout
 
 
 def real_steps(outputs: Tensor, lengths: Tensor) -> list[Tensor]:
