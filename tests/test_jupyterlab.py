@@ -12,10 +12,7 @@ from playwright.sync_api import expect
 from tests.courses import LESSON, grade, hand_in, one_wrong, run
 
 PATIENCE = 180_000
-SETTINGS = {
-    "notebook-extension/tracker": {"windowingMode": "none"},
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-}
+SETTINGS = {"notebook-extension/tracker": {"windowingMode": "none"}}
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from grader.base.errors import UserError
 
@@ -26,7 +26,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mindthepad", description="Mind the Pad: batching must not change the answer."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    alone: dict[str, Any] = {"nargs": 0, "dest": argparse.SUPPRESS, "default": argparse.SUPPRESS}
+    parser.add_argument("--version", action=_Version, help="show the version and exit", **alone)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:

@@ -31,6 +31,9 @@ def cause_of_error(study: Study) -> tuple[list[Pointer], str]:
             said = "None" if kind is Kind.NONE else f"a {kind}"
             line = node.lineno + study.units[unit].shift
             return [pointer_to(study, value)], f"This gives {said}, which line {line} cannot use."
+    for keyword in getattr(node, "keywords", ()):
+        if f"unexpected keyword argument {keyword.arg!r}" in str(study.error):
+            return [pointer_to(study, keyword)], "The function has no argument of this name."
     if _uses_only_inputs(study, unit, node):
         return [pointer_to(study, node)], "The error is raised here, and no other line leads to it."
     return [], ""

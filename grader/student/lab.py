@@ -17,8 +17,6 @@ from grader.base.course import CONFIG
 from grader.student.workspace import coming_next, lessons_for, progress_in
 
 HOME = "/mindthepad"
-_INSTRUCTORS_TOOLS = ("formgrader", "course-list", "create-assignment")
-_EXCHANGE_TOOLS = ("assignment-list", "validate-assignment", "menu")
 _USUAL_EXCHANGE = "/usr/local/share/nbgrader/exchange"
 
 
@@ -26,21 +24,20 @@ def launch(folder: Path, *, browser: bool) -> None:
     from jupyterlab.labapp import LabApp
 
     os.chdir(folder)
-    hidden = _INSTRUCTORS_TOOLS + (() if _uses_exchange() else _EXCHANGE_TOOLS)
-    _put_first("JUPYTER_CONFIG_PATH", Path(__file__).with_name("lab_config"))
+    uses_exchange = _uses_exchange()
+    for name in ("always", *["no_exchange"] * (not uses_exchange)):
+        _put_first("JUPYTER_CONFIG_PATH", Path(__file__).with_name("lab_config") / name)
     _put_first("PATH", Path(sysconfig.get_path("scripts")))
     settings = Config()
     settings.LabApp.default_url = HOME
     server = settings.ServerApp
     server.root_dir = "."
     server.allow_root = True  # as in most containers
+    nbgraders = {"formgrader": False, "course_list": False}
+    nbgraders |= dict.fromkeys(("assignment_list", "validate_assignment"), uses_exchange)
     server.jpserver_extensions = {__name__: True} | {
-        f"nbgrader.server_extensions.{name.replace('-', '_')}": False
-        for name in hidden
-        if name not in ("create-assignment", "menu")
+        f"nbgrader.server_extensions.{name}": wanted for name, wanted in nbgraders.items()
     }
-    disabled = [f"@jupyter/nbgrader:{name}" for name in hidden]
-    server.tornado_settings = {"page_config_data": {"disabledExtensions": disabled}}
     if shell := shutil.which(os.environ.get("SHELL", "sh")):
         server.terminado_settings = {"shell_command": [shell]}  # a login shell would reset PATH
     LabApp.launch_instance([] if browser else ["--no-browser"], config=settings)

@@ -268,10 +268,20 @@ summary = outputs[:, -1]  # (B, H)
 
 alone = torch.stack([rnn(embedding(ids).unsqueeze(0))[0][0, -1] for ids in word_ids])  # (B, H)
 
+# %% last-column-picture tags=["drawing"]
+# Draws each word alone, beside the summary.
 wrong = (summary - alone).abs().gt(1e-6).nonzero().tolist()
 pictures.side_by_side(
     pictures.grid(alone, axes=("B", "H"), rows=words, title="Each word alone"),
-    pictures.grid(summary, axes=("B", "H"), rows=words, marked=wrong, title="outputs[:, -1]"),
+    pictures.follow(
+        lambda outputs: outputs[:, -1],
+        outputs,
+        lengths=lengths,
+        axes=("B", "H"),
+        rows=words,
+        marked=wrong,
+        title="outputs[:, -1]",
+    ),
 )
 
 # %% why_not_last_column-quiz
@@ -383,6 +393,29 @@ print(masked_mean(nines, lengths))
 
 # %% masked_mean-check
 grader.check("masked_mean", masked_mean)
+
+# %% play [markdown]
+# **Move the sliders.** They change only the padding: how much there is, and what it holds. A plain
+# mean moves with both. Yours should stay equal to each word alone.
+
+
+# %% play-padding tags=["drawing"]
+# Draws three means of the same words, under padding that you choose.
+def three_means(width, padding_holds):
+    batch = torch.full((3, width, 1), float(padding_holds))
+    for row, ids in enumerate(word_ids):
+        batch[row, : len(ids), 0] = ids
+    one_at_a_time = torch.stack([ids.float().mean(0, keepdim=True) for ids in word_ids])
+    means = {"axes": ("B", "H"), "rows": words}
+    return pictures.side_by_side(
+        pictures.grid(batch[:, :, 0], lengths=lengths, rows=words, title="The batch"),
+        pictures.grid(one_at_a_time, title="Each word alone", **means),
+        pictures.follow(lambda x: x.mean(1), batch, lengths=lengths, title="mean(1)", **means),
+        pictures.follow(masked_mean, batch, lengths, lengths=lengths, title="Yours", **means),
+    )
+
+
+pictures.play(three_means, width=range(4, 8), padding_holds=(0, 9, -9))
 
 # %% max-pooling [markdown]
 # Zeroing the padding worked for a sum. Try it for a maximum, with `amax`, which takes the largest
