@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -32,7 +33,7 @@ sys.exit(main(["grade", *["--no-sandbox"] * bool(sandbox.obstacle())]))
 def test_installed_from_a_git_url_it_carries_the_lessons(tmp_path):
     """pip builds a wheel from the clone, so this tries the wheel too."""
     origin, site = tmp_path / "origin", tmp_path / "site packages"
-    for folder in ("grader", "lessons", "solutions"):
+    for folder in ("grader", "lessons", "solutions", "docs"):
         shutil.copytree(SHIPPED / folder, origin / folder)
     for name in ("pyproject.toml", "README.md", "LICENSE", "nbgrader_config.py", ".gitignore"):
         shutil.copy(SHIPPED / name, origin)
@@ -123,3 +124,19 @@ def test_where_torch_comes_from(script, system, settings, gpu, cpu_index):
 def test_a_platform_without_pytorch_is_explained(script):
     with mock.patch.multiple("platform", system=lambda: "Darwin", machine=lambda: "x86_64"):
         assert "Intel Macs" in script.platform_problem()
+
+
+def test_a_windows_path_that_is_too_long_is_explained(script, monkeypatch):
+    with mock.patch.multiple("platform", system=lambda: "Windows", machine=lambda: "AMD64"):
+        monkeypatch.setattr(script, "long_paths", lambda: False)
+        monkeypatch.setattr(script, "ROOT", "x" * 67)
+        assert script.platform_problem() is None
+        monkeypatch.setattr(script, "ROOT", "x" * 68)
+        assert "Move the folder" in script.platform_problem()
+        monkeypatch.setattr(script, "long_paths", lambda: True)
+        assert script.platform_problem() is None
+
+
+def test_python_3_15_gets_a_pytorch_that_is_built_for_it():
+    with mock.patch("sys.version_info", (3, 15, 0)):
+        assert runpy.run_path(str(SHIPPED / "run.py"))["TORCH"] == "torch>=2.15"

@@ -45,58 +45,108 @@ def server(folder, home, *command):
             process.communicate()
 
 
-def test_a_wrong_answer_a_hint_and_a_right_answer(tmp_path, browser):
-    with server(tmp_path, tmp_path / "home", "grader", "start") as address:
-        page = browser.new_page(viewport={"width": 1200, "height": 1000})
+class Notebook:
+    def __init__(self, page):
+        self.page = page
         page.set_default_timeout(PATIENCE)
-        page.goto(address)
-        expect(page.locator(".jp-RenderedMarkdown h1")).to_contain_text("00", timeout=PATIENCE)
-        page.goto(re.sub(r"/lab.*\?", f"/doc/tree/{LESSON}/{LESSON}.ipynb?", address))
         page.get_by_text("| Idle").wait_for()
 
-        def cell(text):
-            return (
-                page.locator(".jp-CodeCell")
-                .filter(has=page.locator(".cm-content", has_text=text))
-                .first
-            )
+    def cell(self, text):
+        editor = self.page.locator(".cm-content", has_text=text)
+        return self.page.locator(".jp-CodeCell").filter(has=editor).first
 
-        def execute(text, replacement=None):
-            editor = cell(text).locator(".cm-content")
-            cell_place = page.locator(".jp-CodeCell", has_text=text)
-            cell_place.first.scroll_into_view_if_needed()
-            editor.click()
-            if replacement:
-                page.keyboard.press("ControlOrMeta+a")
-                page.keyboard.insert_text(replacement)
-            page.keyboard.press("Control+Enter")
+    def run(self, text, replacement=None):
+        self.cell(text).scroll_into_view_if_needed()
+        self.cell(text).locator(".cm-content").click()
+        if replacement:
+            self.page.keyboard.press("ControlOrMeta+a")
+            self.page.keyboard.insert_text(replacement)
+        self.page.keyboard.press("Control+Enter")
 
-        def shows(text, words):
-            expect(cell(text).locator(".jp-OutputArea")).to_contain_text(words, timeout=PATIENCE)
+    def shows(self, text, words):
+        expect(self.cell(text).locator(".jp-OutputArea")).to_contain_text(words, timeout=PATIENCE)
+        assert "Traceback" not in self.cell(text).inner_text()
 
-        answer, check = "def last_real_step(outputs, lengths):", 'grader.check("last_real_step"'
-        execute("import grader")
-        execute(answer, f"{answer}\n    return outputs[:, -1]")
-        execute(check)
-        shows(check, "you took the same last column")
-        expect(cell(check).locator("[role=img]").first).to_be_visible()
-        assert "Traceback" not in cell(check).inner_text()
+    def menu(self, name, item, confirm=None):
+        self.page.locator(".lm-MenuBar-itemLabel", has_text=re.compile(f"^{name}$")).click()
+        self.page.locator(".lm-Menu-itemLabel", has_text=item).first.click()
+        if confirm:
+            self.page.locator(".jp-Dialog").get_by_role("button", name=confirm).click()
 
-        page.keyboard.press("b")
-        page.keyboard.press("Enter")
-        page.keyboard.type('grader.hint("last_real_step")')
-        page.keyboard.press("Control+Enter")
-        shows("grader.hint", "Hint 1 of")
+    def save(self):
+        with self.page.expect_response(lambda r: r.request.method == "PUT" and "contents" in r.url):
+            self.page.keyboard.press("ControlOrMeta+s")
 
-        execute(answer, f"{answer}\n    return outputs[torch.arange(len(lengths)), lengths - 1]")
-        execute(check)
-        shows(check, "✓ last_real_step")
-        with page.expect_response(
-            lambda response: response.request.method == "PUT" and "contents" in response.url
-        ):
-            page.keyboard.press("ControlOrMeta+s")
-        page.close()
-    assert re.search(rf"{LESSON} +1 of", run(tmp_path, "progress").said)
+
+ANSWER, CHECK = "def last_real_step(outputs, lengths):", 'grader.check("last_real_step"'
+
+
+def test_a_students_day(tmp_path, browser):
+    with server(tmp_path, tmp_path / "home", "grader", "start") as address:
+        home = browser.new_context(viewport={"width": 1280, "height": 1000}).new_page()
+        home.goto(address)
+        expect(home.locator("a.go")).to_contain_text("Begin with 00")
+        row = home.locator("tr", has_text="02 · ")
+
+        def opened():
+            with home.expect_popup() as popup:
+                row.get_by_role("link").click()
+            return Notebook(popup.value)
+
+        book = opened()
+        menus = book.page.locator(".lm-MenuBar-itemLabel").all_inner_texts()
+        assert ("Course" in menus, "Nbgrader" in menus) == (True, False)
+        expect(book.page.get_by_text(re.compile("Create Assignment|Jupyter news"))).to_have_count(0)
+
+        # Before anything else has run.
+        book.run(CHECK)
+        book.shows(CHECK, "Run All Above Selected Cell")
+
+        # An endless loop, under Run All.
+        book.run(ANSWER, f"{ANSWER}\n    open('looping', 'w').close()\n    while True: pass")
+        book.menu("Run", re.compile("^Run All Cells$"))
+        while not (tmp_path / "work" / LESSON / "looping").exists():
+            book.page.wait_for_timeout(200)
+        book.menu("Kernel", "Interrupt Kernel")
+        book.shows("print(last_real_step(", "line 3 in last_real_step: while True: pass")
+        book.page.get_by_text("| Idle").wait_for()
+        expect(book.cell(CHECK).locator(".jp-OutputArea-output")).to_have_count(0)
+
+        book.run(ANSWER, f"{ANSWER}\n    return outputs[torch.arange(len(lengths)), lengths + 1]")
+        book.run(CHECK)
+        book.shows(CHECK, "One small change")
+        expect(book.cell(CHECK).locator("u")).to_have_text("lengths + 1")
+        book.run(ANSWER, f"{ANSWER}\n    return outputs[torch.arange(len(lengths)), lengths - 1]")
+        book.run(CHECK)
+        book.shows(CHECK, "✓ last_real_step")
+        book.menu("Run", re.compile("^Run All Cells$"))
+        book.page.get_by_label("width").fill("3")
+        expect(book.page.get_by_text("T = 7 →").locator("visible=true")).to_have_count(1)
+        book.shows('grader.check("last_step_either_side"', "not attempted")
+
+        # A new kernel replaces the tick, and the exercise is still solved.
+        book.menu("Kernel", re.compile("^Restart Kernel…$"), "Confirm Kernel Restart")
+        book.page.get_by_text("| Idle").wait_for()
+        book.run(CHECK)
+        book.shows(CHECK, "has no value in this kernel")
+        book.save()
+        expect(row).to_contain_text("1 of", timeout=PATIENCE)
+        assert "is open, so nothing was changed" in run(tmp_path, "reset", "02").said
+
+        book.menu("File", "Close and Shut Down Notebook", "Ok")
+        book.page.wait_for_function("!document.querySelector('.jp-Notebook')")
+        book.page.close()
+        book = opened()
+        expect(book.page.get_by_text("model not found")).to_have_count(0)
+        expect(book.page.get_by_text("Each word alone").locator("visible=true")).to_have_count(2)
+        book.run(CHECK, 'import grader; grader.solution("last_real_step")')
+        book.shows("grader.solution", "The course's answer")
+        book.save()
+        book.menu("File", "Close and Shut Down Notebook", "Ok")
+        while run(tmp_path, "reset", "02").status:
+            book.page.wait_for_timeout(200)
+        expect(row).to_contain_text("0 of", timeout=PATIENCE)
+        home.context.close()
 
 
 def test_formgrader_opens_what_grade_recorded(course, tmp_path, browser):

@@ -14,6 +14,7 @@ from grader.checking.quiz import Blank, Choice, Matching, Quiz
 from grader.checking.verdict import Status
 from grader.exercises import lesson_names, tasks_of
 from tests.lesson_code import cells_of, solution_of, stub_of, verdict_on
+from tests.page_code import lines_of
 
 every_lesson = pytest.mark.parametrize("lesson", lesson_names())
 every_quiz = pytest.mark.parametrize(
@@ -89,3 +90,11 @@ def test_the_whole_course_hangs_together():
         assert all((STARTERS / lesson / link).is_file() for link in links), lesson
         neighbours = {*lessons[max(place - 1, 0) : place + 2]} - {lesson}
         assert {f"../{name}/{name}.ipynb" for name in neighbours} <= links, lesson
+
+
+@every_lesson
+def test_the_code_on_the_page_is_the_code_to_learn_and_there_is_something_to_move(lesson):
+    drawing, shown = lines_of(lesson)
+    assert drawing / shown < 0.1
+    saved = notebook_in(SOLUTIONS, lesson).read_text(encoding="utf-8")
+    assert ("oninput" in saved) == (lesson != "00_start")

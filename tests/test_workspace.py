@@ -1,5 +1,6 @@
 """start, progress, reset and init never destroy work."""
 
+import re
 import subprocess
 import sys
 from unittest import mock
@@ -8,35 +9,68 @@ import pytest
 
 from grader.base.course import SOLUTIONS, STARTERS, lessons_in, notebook_in
 from grader.student import workspace
+from grader.student.lab import home_page
 from tests.courses import LESSON, Paper, one_wrong, run, snapshot, solved
 
 
 @pytest.fixture
 def start(tmp_path):
     def started():
-        with mock.patch("jupyterlab.labapp.LabApp.launch_instance") as launch:
-            assert run(tmp_path, "start", "my work", "--no-browser").status == 0
-        return " ".join(launch.call_args.args[0])
+        with mock.patch("grader.student.lab.launch"):
+            finished = run(tmp_path, "start", "my work", "--no-browser")
+        assert finished.status == 0
+        page = home_page(tmp_path / "my work", "/lab/tree")
+        return finished.said + re.search(r'class="go".*', page)[0]
 
     return started
 
 
-def test_start_copies_what_is_missing_and_opens_the_first_unfinished_lesson(tmp_path, start):
+def test_start_copies_what_is_missing_and_offers_the_first_unfinished_lesson(tmp_path, start):
     work = tmp_path / "my work"
-    assert "tree/00_start/00_start.ipynb" in start()
+    said = start()
+    assert "tree/00_start/00_start.ipynb" in said
+    assert "update" not in said
     assert lessons_in(work) == lessons_in(STARTERS)
 
     Paper("00_start", SOLUTIONS).save(notebook_in(work, "00_start"))
     notebook_in(work, LESSON).write_text("damaged, but mine")
     notebook_in(work, "01_embedding").unlink()
     before = snapshot(work)
-    assert "tree/01_embedding/" in start()
+    said = start()
+    assert "tree/01_embedding/" in said
+    assert "mindthepad update" in said
     assert snapshot(work).items() > before.items()
 
-    said = run(tmp_path, "progress", "my work").said
-    assert "done" in said.splitlines()[0]
-    assert "cannot be read" in said.splitlines()[2]
-    assert "01_embedding.ipynb" in said.splitlines()[-1]
+    for folder, arguments in ((tmp_path, ["my work"]), (work, []), (work / LESSON, [])):
+        said = run(folder, "progress", *arguments).said
+        assert "done" in said.splitlines()[0]
+        assert "cannot be read" in said.splitlines()[2]
+        assert "01_embedding.ipynb" in said.splitlines()[-1]
+
+
+def test_an_exercise_is_solved_while_the_saved_answer_is_the_one_that_passed(tmp_path):
+    def solved_in(paper):
+        paper.save(notebook_in(tmp_path, LESSON))
+        return workspace.progress_in(LESSON, tmp_path).solved
+
+    names = ["pad_and_peek", "padding_function", "masked_max"]
+    ticked = solved()
+    for name in names:
+        ticked.showing_pass(name)
+    assert solved_in(Paper().showing_pass("masked_mean")) == []  # a tick under a stub
+    assert solved_in(ticked) == names
+    assert solved_in(solved()) == names
+    assert solved_in(solved().prepend("masked_max-answer", "# a comment")) == names
+    for name in names:
+        source = solved()[f"{name}-answer"]["source"]
+        edited = source.replace("-1", "0").replace("pad_seq", "seq").replace("amax", "amin")
+        paper = solved().write(f"{name}-answer", edited).showing_pass(name)
+        assert solved_in(paper) == [other for other in names if other != name]
+    assert solved_in(Paper()) == []
+
+
+def test_every_lesson_states_its_time(tmp_path):
+    assert all(workspace.progress_in(lesson, tmp_path).time for lesson in lessons_in(STARTERS))
 
 
 def test_reset_keeps_every_old_notebook(tmp_path):

@@ -122,7 +122,7 @@ def progress_in(lesson: str, folder: Path) -> Progress:
     """Ticks that are only in the saved outputs are recorded here, before a run clears them."""
     starter, path = starter_of(lesson, folder), notebook_in(folder, lesson)
     exercises = [name for cell in starter["cells"] for name in checked_ids(cell)]
-    title, time = _heading_of(starter["cells"], lesson)
+    title, time = heading_of(starter["cells"], lesson)
     try:
         notebook = read_notebook(path) if path.exists() else starter
     except UserError as error:
@@ -134,7 +134,7 @@ def progress_in(lesson: str, folder: Path) -> Progress:
     return Progress(lesson, title, time, solved, unsolved, is_behind=is_behind(notebook, starter))
 
 
-def _heading_of(cells: list[Cell], lesson: str) -> tuple[str, str]:
+def heading_of(cells: list[Cell], lesson: str) -> tuple[str, str]:
     text = cells[0]["source"] if cells else ""
     title = re.search(r"^# +(.+)", text, re.MULTILINE)
     time = re.search(r"^([^.\n]*\b(?:hours?|minutes)\b[^.\n]*)\.", text, re.MULTILINE)
