@@ -39,17 +39,19 @@ print(score(ox))
 #
 # To save time, models take many words at once, one to each row of a tensor. That tensor is a
 # **batch**. Its rows must be equally long, so the short words are filled out with zeros. The filler
-# is called **padding**, and our pictures hatch it. The calls to `pictures` only draw, so you need
-# never read them.
+# is called **padding**, and our pictures hatch it.
+#
+# A cell that only draws is folded to one line, `# Draws ...`. Run it like any other. A click unfolds
+# it, but you need not read it.
 
 # %% the-batch
 words = ["dog", "ox", "lynx"]
 batch = torch.tensor([[3.0, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])
 lengths = torch.tensor([3, 2, 4])  # how many letters each word has
 
-pictures.grid(
-    batch, lengths=lengths, rows=words, tags=["dog ", "ox  ", "lynx"], axes=("words", "slots")
-)
+# %% the-batch-picture tags=["drawing"]
+# Draws the batch.
+pictures.grid(batch, lengths=lengths, rows=words, letters=True, axes=("words", "slots"))
 
 # %% predict [markdown]
 # **Predict, then run.** Alone, *ox* scored 3. What does the same model give it now?
@@ -58,10 +60,13 @@ pictures.grid(
 alone = torch.stack([score(batch[0, :3]), score(batch[1, :2]), score(batch[2, :4])])
 batched = score(batch)
 
+# %% score-batched-picture tags=["drawing"]
+# Draws the scores, alone and in the batch.
+changed = [(0, word) for word in (alone != batched).nonzero().flatten()]
 labels = {"axes": ("words",), "columns": words}
 pictures.side_by_side(
     pictures.grid(alone, title="Each word alone", **labels),
-    pictures.grid(batched, title="In the batch", marked=[(0, 0), (0, 1)], **labels),
+    pictures.grid(batched, title="In the batch", marked=changed, **labels),
 )
 
 # %% the-rule [markdown]
@@ -160,7 +165,11 @@ grader.trace(lowest, batch, lengths)
 # | what does this line make? | `grader.trace(function, inputs...)` |
 # | passed | `grader.solution("name")` |
 #
-# Save with **Ctrl + S** (**Cmd + S** on a Mac). Next time, the course opens at your first
-# unfinished lesson.
+# Save with **Ctrl + S** (**Cmd + S** on a Mac). An exercise stays solved as long as the saved answer
+# is the one that passed. Next time, `mindthepad start` opens a home page that shows what is solved,
+# and links to where to go on.
+#
+# When you come back, the **kernel**, the Python that runs your cells, is new and starts empty. So
+# click the cell where you stopped, and choose **Run All Above Selected Cell** in the **Run** menu.
 #
 # Next: [01 · Embedding](../01_embedding/01_embedding.ipynb).
