@@ -49,19 +49,21 @@ def number_afresh(batch):
 
 
 words = ["dog", "ox", "lynx"]
-slots = ("words", "slots")
+numbered_alone = [number_afresh([word])[0] for word in words]
+numbered_together = number_afresh(words)
+
+# %% numbered-afresh-picture tags=["drawing"]
+# Draws the numbers that each word gets, alone and in the batch.
+changed = [
+    (row, slot)
+    for row, word in enumerate(words)
+    for slot in range(len(word))
+    if numbered_alone[row][slot] != numbered_together[row][slot]
+]
+spelt = {"axes": ("words", "slots"), "rows": words, "tags": words}
 pictures.side_by_side(
-    pictures.grid(
-        number_afresh(["ox"]), axes=slots, rows=["ox"], tags=["ox"], owners=[[1, 1]], title="Alone"
-    ),
-    pictures.grid(
-        number_afresh(words),
-        axes=slots,
-        rows=words,
-        tags=words,
-        marked=[(1, 0), (1, 1)],
-        title="In a batch",
-    ),
+    pictures.grid(numbered_alone, title="Each word alone", **spelt),
+    pictures.grid(numbered_together, marked=changed, title="In a batch", **spelt),
 )
 
 # %% one-vocabulary [markdown]
@@ -120,7 +122,9 @@ grader.check("build_vocabulary", build_vocabulary)
 # %% course-letters
 letters = {"<pad>": 0, "o": 1, "y": 2, "d": 3, "g": 4, "x": 5, "n": 6, "a": 7, "e": 8, "l": 9}
 
-pictures.grid([[3, 1, 4], [1, 5], [9, 2, 6, 5]], axes=slots, rows=words, tags=words)
+# %% course-letters-picture tags=["drawing"]
+# Draws the three words as ids.
+pictures.grid([[3, 1, 4], [1, 5], [9, 2, 6, 5]], axes=("words", "slots"), rows=words, letters=True)
 
 # %% table [markdown]
 # ## A table of vectors
@@ -142,6 +146,8 @@ with torch.no_grad():  # needed to set a layer's weights by hand
     for number in range(5):
         embedding.weight[number] = number + torch.tensor([0.1, 0.2, 0.3])
 
+# %% table-build-picture tags=["drawing"]
+# Draws the table.
 as_table = {"axes": ("V", "E"), "sequence_axis": None}
 pictures.grid(embedding.weight, title="embedding.weight", **as_table)
 
@@ -153,9 +159,11 @@ pictures.grid(embedding.weight, title="embedding.weight", **as_table)
 
 # %% lookup
 ids = torch.tensor([[0, 2, 0, 1], [1, 3, 4, 4]])  # (B, T)
-vectors = embedding(ids)  # (B, T, E)
+vectors = embedding(ids)
 print(vectors.shape)
 
+# %% lookup-picture tags=["drawing"]
+# Draws the ids, beside what the layer makes of them.
 pictures.side_by_side(
     pictures.grid(ids, sequence_axis=None, title="ids"),
     pictures.grid(vectors, axes=("B", "T", "E"), sequence_axis=None, title="embedding(ids)"),
@@ -301,6 +309,8 @@ grader.check("word_vector", word_vector)
 hot = torch.tensor([0.0, 0.0, 1.0, 0.0, 0.0])  # (V,)
 picked = hot @ embedding.weight  # (V,) @ (V, E) -> (E,)
 
+# %% one-hot-drawing tags=["drawing"]
+# Draws the one-hot vector, the table and their product.
 row_two = [(2, column) for column in range(3)]
 pictures.side_by_side(
     pictures.grid(hot, axes=("V",), sequence_axis=None, marked=[(0, 2)], title="hot: the id 2"),
@@ -366,8 +376,15 @@ embedding.zero_grad()  # gradients add up from call to call, so clear any old on
 loss = embedding(torch.tensor([4, 1, 4])).sum()
 loss.backward()
 
-used = [(row, column) for row in (1, 4) for column in range(3)]
-pictures.grid(embedding.weight.grad, marked=used, title="embedding.weight.grad", **as_table)
+
+# %% gradients-drawing tags=["drawing"]
+# Draws the table's gradient.
+def show_gradient(layer, title):
+    moved = layer.weight.grad.nonzero()
+    return pictures.grid(layer.weight.grad, marked=moved, title=title, **as_table)
+
+
+show_gradient(embedding, "embedding.weight.grad")
 
 # %% padding-row [markdown]
 # Only the rows that were looked up get a gradient, and a row gets a share for each use. So a common
@@ -385,10 +402,14 @@ careless = nn.Embedding.from_pretrained(trained)
 
 batch = torch.tensor([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])  # (B, T)
 lengths = [3, 2, 4]
+batch_vectors = careless(batch)  # (B, T, E)
+
+# %% padding-row-drawing tags=["drawing"]
+# Draws the batch, and its vectors.
 as_batch = {"axes": ("B", "T", "E"), "lengths": lengths, "rows": words}
 pictures.side_by_side(
-    pictures.grid(batch, title="batch", **as_batch),
-    pictures.grid(careless(batch), title="careless(batch)", **as_batch),
+    pictures.grid(batch, letters=True, title="batch", **as_batch),
+    pictures.grid(batch_vectors, title="careless(batch)", **as_batch),
 )
 
 # %% padding-damage [markdown]
@@ -401,14 +422,23 @@ def alone_and_batched(layer):
     word_ids = [row[:length] for row, length in zip(batch, lengths, strict=True)]
     alone = torch.stack([layer(one_word).sum(dim=0) for one_word in word_ids])  # (B, E)
     batched = layer(batch).sum(dim=1)  # (B, T, E) -> (B, E)
-    wrong = (alone - batched).abs().gt(1e-5).nonzero().tolist()
+    return alone, batched
+
+
+careless_sums = alone_and_batched(careless)
+
+
+# %% padding-damage-drawing tags=["drawing"]
+# Draws both sums, and outlines where they differ.
+def show_sums(alone, batched):
+    wrong = (alone - batched).abs().gt(1e-5).nonzero()
     return pictures.side_by_side(
         pictures.grid(alone, axes=("B", "E"), rows=words, title="Each word alone"),
         pictures.grid(batched, axes=("B", "E"), rows=words, marked=wrong, title="In the batch"),
     )
 
 
-alone_and_batched(careless)
+show_sums(*careless_sums)
 
 # %% padding-idx [markdown]
 # Every slot of padding has added `[5, -5]`. A row of zeros would add nothing, but it has to stay
@@ -426,6 +456,8 @@ print("careful.weight[0]:", careful.weight[0].tolist())
 plain(batch).sum().backward()
 careful(batch).sum().backward()
 
+# %% padding-idx-drawing tags=["drawing"]
+# Draws the gradients of both tables.
 pad_column = [[token == "<pad>" for token in letters]] * 2
 sideways = {"axes": ("E", "V"), "columns": letters, "padding": pad_column, "sequence_axis": None}
 pictures.side_by_side(
@@ -475,8 +507,11 @@ grader.check("make_embedding", make_embedding)
 
 # %% pretrained-bug
 loaded = nn.Embedding.from_pretrained(trained, padding_idx=0)
+loaded_sums = alone_and_batched(loaded)
 
-alone_and_batched(loaded)
+# %% pretrained-bug-picture tags=["drawing"]
+# Draws both sums for this layer.
+show_sums(*loaded_sums)
 
 # %% pretrained-surprises [markdown]
 # The padding row is zeroed only when a layer draws its own random table. `from_pretrained` takes
@@ -527,6 +562,40 @@ print("can learn:", repaired.weight.requires_grad)
 # %% load_pretrained-check
 grader.check("load_pretrained", load_pretrained)
 
+# %% play [markdown]
+# **Move the sliders.** One pads the batch wider, and the other changes the padding row of the
+# pretrained table. With `padding_idx` only, every slot of padding adds that row to the sum: find the
+# one setting of it that does no harm. Your layer's sums should always equal each word alone.
+
+
+# %% play-padding-row tags=["drawing"]
+# Draws the sums of the same words, under a width and a padding row that you choose.
+def three_sums(width, padding_row):
+    table = torch.cat([torch.tensor([padding_row]).float(), trained[1:]])
+    wide = F.pad(batch, (0, width - batch.size(1)))
+    alone, _ = alone_and_batched(nn.Embedding.from_pretrained(table))
+
+    def sums(title, load):
+        try:
+            batched = load(table.clone())(wide).sum(dim=1)
+            wrong = (alone - batched).abs().gt(1e-5).nonzero()
+            return pictures.grid(batched, axes=("B", "E"), rows=words, marked=wrong, title=title)
+        except NotImplementedError:
+            advice = "Not written yet. Solve that exercise, and run this cell again."
+            return pictures.remark(title, advice)
+        except Exception as error:  # the layer may be a student's
+            return pictures.remark(title, f"It raised {type(error).__name__}: {error}")
+
+    return pictures.side_by_side(
+        pictures.grid(wide, lengths=lengths, rows=words, title="The batch"),
+        pictures.grid(alone, axes=("B", "E"), rows=words, title="Each word alone"),
+        sums("padding_idx only", lambda table: nn.Embedding.from_pretrained(table, padding_idx=0)),
+        sums("Yours", lambda table: load_pretrained(table, 0)),
+    )
+
+
+pictures.play(three_sums, width=range(4, 8), padding_row=([5, -5], [1, -1], [0, 0], [-1, 1]))
+
 # %% zero-is-not-enough [markdown]
 # A zero row mends a sum, and little else. Take the mean instead, and the zeros are still counted.
 # The next lesson deals with that.
@@ -549,16 +618,24 @@ print("ox padded:", ox_vectors.mean(dim=0))
 # looked up.
 
 # %% max-norm
-tables = []
+tables = {}
 for norm_type in (2.0, 1.0):
     start = torch.tensor([[3.0, 4.0], [6.0, 8.0]])
     limited = nn.Embedding.from_pretrained(start, max_norm=1.0, norm_type=norm_type)
     limited(torch.tensor([0]))
-    title = f"max_norm=1, norm_type={norm_type:g}"
-    tables.append(pictures.grid(limited.weight, marked=[(0, 0), (0, 1)], title=title, **as_table))
+    tables[norm_type] = limited.weight
 
-before = pictures.grid([[3, 4], [6, 8]], title="Before", **as_table)
-pictures.side_by_side(before, *tables)
+# %% max-norm-picture tags=["drawing"]
+# Draws the table before the look-up, and after it with each norm.
+pictures.side_by_side(
+    pictures.grid([[3, 4], [6, 8]], title="Before", **as_table),
+    *(
+        pictures.grid(
+            table, marked=[(0, 0), (0, 1)], title=f"max_norm=1, norm_type={norm:g}", **as_table
+        )
+        for norm, table in tables.items()
+    ),
+)
 
 # %% scale-grad [markdown]
 # `scale_grad_by_freq=True` divides a row's gradient by the number of times its id is in the batch.
@@ -569,7 +646,9 @@ pictures.side_by_side(before, *tables)
 levelled = nn.Embedding(5, 3, scale_grad_by_freq=True)
 levelled(torch.tensor([4, 1, 4])).sum().backward()
 
-pictures.grid(levelled.weight.grad, marked=used, title="levelled.weight.grad", **as_table)
+# %% scale-grad-picture tags=["drawing"]
+# Draws this table's gradient.
+show_gradient(levelled, "levelled.weight.grad")
 
 # %% sparse [markdown]
 # In a large table nearly every row of the gradient is zero. `sparse=True` stores only the rows that
