@@ -27,7 +27,7 @@ from grader import pictures
 words = ["dog", "ox", "lynx"]
 sequences = [[3, 1, 4], [1, 5], [9, 2, 6, 5]]
 
-pictures.grid(sequences, rows=words, tags=words, title="Three words, three lengths")
+pictures.grid(sequences, rows=words, letters=True, title="Three words, three lengths")
 
 # %% ragged-fails [markdown]
 # A model runs far faster on many sequences at once, in one tensor called a **batch**. But every
@@ -61,6 +61,10 @@ print([row + [0] * (width - len(row)) for row in sequences])
 print([row[-1] for row in sequences])
 ### END SOLUTION
 
+# %% sequences-restored
+# Run this after each try. It puts the lists back, in case your script has changed them.
+sequences = [[3, 1, 4], [1, 5], [9, 2, 6, 5]]
+
 # %% pad_and_peek-check
 grader.check("pad_and_peek")
 
@@ -87,6 +91,8 @@ print(pad_sequence(word_ids).shape)
 padded = pad_sequence(word_ids, batch_first=True, padding_value=0)  # (B, T)
 lengths = torch.tensor([3, 2, 4])  # (B,)
 
+# %% pad-sequence-drawing tags=["drawing"]
+# Draws the batch in both layouts.
 pictures.side_by_side(
     pictures.grid(padded, lengths=lengths, rows=words, title="batch_first=True"),
     pictures.grid(
@@ -161,12 +167,15 @@ pictures.mask(mask, true_means="real", rows=words, title="padded != 0")
 # %% broadcasting-picture
 units = torch.arange(4)  # (4,): the numbers 0 to 3
 tens = torch.tensor([10, 20, 30]).unsqueeze(1)  # (3, 1)
+both = units + tens  # (3, 4)
 
+# %% broadcasting-drawing tags=["drawing"]
+# Draws the row, the column and their sum.
 plain = {"axes": ("rows", "columns"), "sequence_axis": None}
 pictures.side_by_side(
     pictures.grid(units, title="units", axes=("columns",), sequence_axis=None),
     pictures.grid(tens, title="tens", **plain),
-    pictures.grid(units + tens, title="units + tens", **plain),
+    pictures.grid(both, title="units + tens", **plain),
 )
 
 # %% length_mask-statement [markdown]
@@ -215,9 +224,11 @@ def read(ids):
     return states
 
 
-pictures.chain(
-    [1, 5], read([1, 5]), sequence=1, start=0, title="Reading ox: ids above, states below"
-)
+ox_states = read([1, 5])
+
+# %% recurrence-loop-picture tags=["drawing"]
+# Draws each step of the reading.
+pictures.chain([1, 5], ox_states, sequence=1, start=0, title="Reading ox: ids above, states below")
 
 # %% recurrence-predict [markdown]
 # The last state, 5.5, depends on both letters and on their order. It is the model's summary of
@@ -227,8 +238,12 @@ pictures.chain(
 # last state still 5.5?
 
 # %% recurrence-padded
+padded_states = read([1, 5, 0, 0])
+
+# %% recurrence-padded-picture tags=["drawing"]
+# Draws each step of the padded reading.
 pictures.chain(
-    [1, 5, 0, 0], read([1, 5, 0, 0]), sequence=1, length=2, start=0, title="Reading ox, padded"
+    [1, 5, 0, 0], padded_states, sequence=1, length=2, start=0, title="Reading ox, padded"
 )
 
 # %% rnn [markdown]
@@ -305,6 +320,8 @@ rows = torch.tensor([0, 1, 2])
 columns = torch.tensor([1, 0, 2])
 print(padded[rows, columns])
 
+# %% paired-indexing-drawing tags=["drawing"]
+# Draws the batch, with the chosen cells outlined.
 pairs = zip(rows, columns, strict=True)
 pictures.grid(padded, lengths=lengths, rows=words, marked=pairs, title="padded[rows, columns]")
 
@@ -396,7 +413,8 @@ grader.check("masked_mean", masked_mean)
 
 # %% play [markdown]
 # **Move the sliders.** They change only the padding: how much there is, and what it holds. A plain
-# mean moves with both. Yours should stay equal to each word alone.
+# mean moves with both, and hatching over a word's colour shows that the padding has reached it.
+# Yours should stay equal to each word alone.
 
 
 # %% play-padding tags=["drawing"]
@@ -411,7 +429,13 @@ def three_means(width, padding_holds):
         pictures.grid(batch[:, :, 0], lengths=lengths, rows=words, title="The batch"),
         pictures.grid(one_at_a_time, title="Each word alone", **means),
         pictures.follow(lambda x: x.mean(1), batch, lengths=lengths, title="mean(1)", **means),
-        pictures.follow(masked_mean, batch, lengths, lengths=lengths, title="Yours", **means),
+        pictures.follow(
+            lambda x: masked_mean(x, lengths.clone()),
+            batch,
+            lengths=lengths,
+            axes=("B", "H"),
+            title="Yours",
+        ),
     )
 
 
@@ -419,18 +443,34 @@ pictures.play(three_means, width=range(4, 8), padding_holds=(0, 9, -9))
 
 # %% max-pooling [markdown]
 # Zeroing the padding worked for a sum. Try it for a maximum, with `amax`, which takes the largest
-# value along an axis.
-#
-# **Predict, then run.** In the last picture, look at the second number in each cell of *ox*. Which
-# is the largest of its real steps, and which will `amax` pick?
+# value along an axis. Here are the zeroed outputs of *ox* again.
+
+# %% zeroed-ox tags=["drawing"]
+# Draws the row of ox.
+pictures.follow(
+    lambda steps: steps[1:2], zeroed, lengths=lengths, rows=["ox"], title="zeroed: the row of ox"
+)
+
+# %% max-pooling-predict [markdown]
+# **Predict, then run.** Look at the second number in each cell. Which is the largest of the real
+# steps, and which will `amax` pick?
 
 # %% max-pooling-damage
+real_max = outputs[1, :2].amax(dim=0)  # (H,)
+zeroed_max = zeroed[1].amax(dim=0)  # (H,)
+
+# %% max-pooling-picture tags=["drawing"]
+# Draws both maxima.
+differs = [(0, feature) for feature in (real_max != zeroed_max).nonzero().flatten()]
+of_ox = {"lengths": lengths, "axes": ("H",)}
 pictures.side_by_side(
-    pictures.grid(
-        outputs[1, :2].amax(dim=0), axes=("H",), owners=[1, 1], title="ox: real steps only"
-    ),
-    pictures.grid(
-        zeroed[1].amax(dim=0), axes=("H",), owners=[1, 1], marked=[(0, 1)], title="ox: zeroed"
+    pictures.follow(lambda x: x[1, :2].amax(dim=0), outputs, title="ox: real steps only", **of_ox),
+    pictures.follow(
+        lambda x: x.masked_fill(is_padding, 0.0)[1].amax(dim=0),
+        outputs,
+        marked=differs,
+        title="ox: zeroed",
+        **of_ox,
     ),
 )
 
@@ -478,12 +518,13 @@ grader.check("masked_max", masked_max)
 # %% left-padding-picture
 left = pad_sequence(word_ids, batch_first=True, padding_side="left")  # (B, T)
 
-length_minus_one = [(0, 2), (1, 1), (2, 3)]
+# %% left-padding-drawing tags=["drawing"]
+# Draws the batch, padded on the left.
 pictures.grid(
     left,
     padding=left == 0,
     rows=words,
-    marked=length_minus_one,
+    marked=enumerate(lengths - 1),
     title="padding_side='left'",
     note="Outlined: position length - 1.",
 )
@@ -530,9 +571,13 @@ grader.check("last_step_either_side", last_step_either_side)
 # Here the pad id is 7, to make that visible.
 
 # %% padding-read-first
+left_states = read([7, 7, 1, 5])
+
+# %% padding-read-first-picture tags=["drawing"]
+# Draws each step of that reading.
 pictures.chain(
     [7, 7, 1, 5],
-    read([7, 7, 1, 5]),
+    left_states,
     sequence=1,
     padding=[True, True, False, False],
     start=0,
