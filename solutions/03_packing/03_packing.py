@@ -30,10 +30,10 @@ padded = torch.tensor([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])  # (B, T)
 lengths = torch.tensor([3, 2, 4])  # (B,)
 inputs = padded.unsqueeze(2) / 3  # (B, T, E)
 
+# %% three-words-picture tags=["drawing"]
+# Draws the ids, and their vectors.
 pictures.side_by_side(
-    pictures.grid(
-        padded, lengths=lengths, rows=words, tags=["dog_", "ox__", "lynx"], title="padded"
-    ),
+    pictures.grid(padded, lengths=lengths, rows=words, letters=True, title="padded"),
     pictures.grid(inputs, axes=("B", "T", "E"), lengths=lengths, rows=words, title="inputs"),
 )
 
@@ -67,6 +67,8 @@ def tiny_lstm(**options):
 lstm = tiny_lstm()
 outputs, (h_n, c_n) = lstm(inputs)  # (B, T, H), and a pair of (1, B, H)
 
+# %% lstm-build-picture tags=["drawing"]
+# Draws the three things that the layer returns.
 by_word = {"axes": ("B", "H"), "rows": words}
 pictures.side_by_side(
     pictures.grid(outputs, lengths=lengths, rows=words, title="outputs: h after every step"),
@@ -79,19 +81,29 @@ pictures.side_by_side(
 # extra first axis, of size 1 here, which the next lesson explains.
 #
 # `h_n` is the last column of `outputs`, so for a short word it comes after the padding. Compare
-# each word run alone.
+# each word run alone. As before, hatching over a colour marks a number that the padding has reached.
 
 # %% final-state-damage
 alone = [lstm(row[:length].unsqueeze(0))[1] for row, length in zip(inputs, lengths, strict=True)]
 h_alone = torch.stack([h[0, 0] for h, c in alone])  # (B, H)
 c_alone = torch.stack([c[0, 0] for h, c in alone])  # (B, H)
 
-short_words = [(0, 0), (0, 1), (1, 0), (1, 1)]
+
+# %% final-state-damage-picture tags=["drawing"]
+# Draws the final state of each word, alone and in the batch.
+def in_the_batch(half, title):
+    return pictures.follow(
+        lambda x: lstm(x)[1][half][0], inputs, lengths=lengths, title=title, **by_word
+    )
+
+
 pictures.side_by_side(
-    pictures.grid(h_alone, title="h, alone", **by_word),
-    pictures.grid(h_n[0], title="h, in the batch", marked=short_words, **by_word),
-    pictures.grid(c_alone, title="c, alone", **by_word),
-    pictures.grid(c_n[0], title="c, in the batch", marked=short_words, **by_word),
+    pictures.side_by_side(
+        pictures.grid(h_alone, title="h, alone", **by_word), in_the_batch(0, "h, in the batch")
+    ),
+    pictures.side_by_side(
+        pictures.grid(c_alone, title="c, alone", **by_word), in_the_batch(1, "c, in the batch")
+    ),
 )
 
 # %% backwards [markdown]
@@ -117,10 +129,15 @@ def read_backwards(ids):
     return states
 
 
-style = {"sequence": 1, "length": 2, "start": 0, "backward": True}
+states_alone = read_backwards([1, 5])
+states_padded = read_backwards([1, 5, 0, 0])
+
+# %% backwards-picture tags=["drawing"]
+# Draws each step of both readings.
+backwards = {"sequence": 1, "length": 2, "start": 0, "backward": True}
 pictures.side_by_side(
-    pictures.chain([1, 5], read_backwards([1, 5]), title="ox, alone", **style),
-    pictures.chain([1, 5, 0, 0], read_backwards([1, 5, 0, 0]), title="ox, padded", **style),
+    pictures.chain([1, 5], states_alone, title="ox, alone", **backwards),
+    pictures.chain([1, 5, 0, 0], states_padded, title="ox, padded", **backwards),
 )
 
 # %% bidirectional [markdown]
@@ -137,14 +154,19 @@ two_way = tiny_lstm(bidirectional=True)
 ox_alone = two_way(inputs[1:2, :2])[0][0]  # (2, D*H)
 ox_in_batch = two_way(inputs)[0][1]  # (T, D*H)
 
-halves = {"axes": ("T", "D*H"), "columns": ["fwd", "fwd", "back", "back"]}
+# %% bidirectional-damage-picture tags=["drawing"]
+# Draws the outputs of ox, and outlines the real steps' numbers that differ.
+spoilt = (ox_in_batch[:2] - ox_alone).abs().gt(1e-6).nonzero()
+halves = {"lengths": lengths, "axes": ("T", "D*H"), "columns": ["fwd", "fwd", "back", "back"]}
 pictures.side_by_side(
-    pictures.grid(ox_alone, rows="ox", owners=[[1] * 4] * 2, title="two_way: ox alone", **halves),
-    pictures.grid(
-        ox_in_batch,
+    pictures.follow(
+        lambda x: two_way(x[1:2, :2])[0][0], inputs, rows="ox", title="two_way: ox alone", **halves
+    ),
+    pictures.follow(
+        lambda x: two_way(x)[0][1],
+        inputs,
         rows="ox__",
-        owners=[[1] * 4] * 2 + [[-1] * 4] * 2,
-        marked=[(0, 2), (0, 3), (1, 2), (1, 3)],
+        marked=spoilt,
         title="two_way: ox in the batch",
         **halves,
     ),
@@ -160,17 +182,21 @@ pictures.side_by_side(
 # rows still being read are then always the first few.
 
 # %% sorted-batch
-sorted_words = ["lynx", "dog", "ox"]
-sorted_ids = torch.tensor([[9, 2, 6, 5], [3, 1, 4, 0], [1, 5, 0, 0]])  # (B, T)
+sorted_ids = torch.tensor([[9, 2, 6, 5], [3, 1, 4, 0], [1, 5, 0, 0]])  # (B, T): lynx, dog, ox
 sorted_lengths = torch.tensor([4, 3, 2])  # (B,)
 
-letters = ["lynx", "dog_", "ox__"]
-colours = [[2, 2, 2, 2], [0, 0, 0, -1], [1, 1, -1, -1]]  # each word keeps its own colour
-sorted_style = {"rows": sorted_words, "tags": letters, "owners": colours}
 
-pictures.grid(
-    sorted_ids, title="Longest first", note="Real cells in each column: 3, 3, 2, 1.", **sorted_style
-)
+# %% sorted-batch-picture tags=["drawing"]
+# Draws the batch with its longest word on top.
+def show_sorted(function=lambda ids: ids, **options):
+    """Draw a function of the sorted batch. Each word keeps the colour that it has in `padded`."""
+    return pictures.follow(
+        lambda ids: function(ids[[2, 0, 1]]), padded, lengths=lengths, letters=True, **options
+    )
+
+
+sorted_words = ["lynx", "dog", "ox"]
+show_sorted(rows=sorted_words, title="Longest first", note="Real cells in each column: 3, 3, 2, 1.")
 
 # %% packing-defined [markdown]
 # Now list the real cells, column by column, and note how many each column gave. That is
@@ -182,9 +208,19 @@ pictures.grid(
 # %% first-pack
 packed = pack_padded_sequence(sorted_ids, sorted_lengths, batch_first=True)
 
-data_style = {"axes": ("N",), "tags": "ldoyoxngx", "owners": [2, 0, 1, 2, 0, 1, 2, 0, 2]}
+
+# %% first-pack-picture tags=["drawing"]
+# Draws the two fields.
+def show_data(**options):
+    return show_sorted(
+        lambda ids: pack_padded_sequence(ids, sorted_lengths, batch_first=True).data,
+        axes=("N",),
+        **options,
+    )
+
+
 pictures.side_by_side(
-    pictures.grid(packed.data, title="packed.data", **data_style),
+    show_data(title="packed.data"),
     pictures.grid(packed.batch_sizes, axes=("T",), sequence_axis=None, title="packed.batch_sizes"),
 )
 
@@ -193,26 +229,28 @@ pictures.side_by_side(
 # At each step the layer takes the next few entries and updates that many rows of its state. The
 # rows below keep the state that they ended with.
 #
-# Move the slider to follow it. Then move it from right to left, as the backward direction reads:
+# **Move the slider.** The outlined column of the batch is the outlined stretch of `data`: watch
+# *ox* drop out, and then *dog*. Then move it from right to left, as the backward direction reads:
 # each word joins at its own last letter.
 
-# %% stepping-slider tags=["nbval-ignore-output"]
-frames, start = [], 0
-for step, size in enumerate(packed.batch_sizes.tolist()):
-    in_batch = [(row, step) for row in range(size)]
-    in_data = [(0, start + row) for row in range(size)]
-    title = f"Step {step}: batch_sizes[{step}] is {size}"
-    frames.append(
-        pictures.side_by_side(
-            pictures.grid(sorted_ids, marked=in_batch, title=title, **sorted_style),
-            pictures.grid(
-                packed.data, marked=in_data, title=f"data[{start}:{start + size}]", **data_style
-            ),
-        )
-    )
-    start += size
 
-pictures.slider(frames)
+# %% stepping-slider tags=["drawing"]
+# Draws what the layer reads at the step that you choose.
+def one_step(step):
+    start, size = int(packed.batch_sizes[:step].sum()), int(packed.batch_sizes[step])
+    return pictures.side_by_side(
+        show_sorted(
+            rows=sorted_words,
+            marked=[(row, step) for row in range(size)],
+            title=f"Step {step}: batch_sizes[{step}] is {size}",
+        ),
+        show_data(
+            marked=[(0, start + row) for row in range(size)], title=f"data[{start}:{start + size}]"
+        ),
+    )
+
+
+pictures.play(one_step, step=range(len(packed.batch_sizes)))
 
 # %% rows_per_step-statement [markdown]
 # Work out `batch_sizes` yourself: how many rows are real at each step.
@@ -247,11 +285,13 @@ grader.check("rows_per_step", rows_per_step)
 # also want `.T`, which **transposes** a tensor with two axes: its columns become its rows.
 
 # %% mask-indexing-picture
-pictures.grid(
-    sorted_ids[sorted_ids != 0],
+real_ids = sorted_ids[sorted_ids != 0]  # (B, T) -> (N,)
+
+# %% mask-indexing-drawing tags=["drawing"]
+# Draws the ids that the mask picks.
+show_sorted(
+    lambda ids: ids[sorted_ids != 0],
     axes=("N",),
-    tags="lynxdogox",
-    owners=[2, 2, 2, 2, 0, 0, 0, 1, 1],
     title="sorted_ids[sorted_ids != 0]",
     note="The values of packed.data, but in another order.",
 )
@@ -314,12 +354,12 @@ sorted_rows = padded[order]  # (B, T)
 moved_back = sorted_rows[order]  # (B, T)
 
 
+# %% unsort-bug-picture tags=["drawing"]
+# Draws the rows at each of the three stages.
 def show_rows(rows, title):
-    """Draw rows of ids, each in the colour of the word that it spells."""
     spelt = [padded.tolist().index(row) for row in rows.tolist()]
-    owners = [[word] * 4 for word in spelt]
     names = [words[word] for word in spelt]
-    return pictures.grid(rows, rows=names, owners=owners, padding=rows == 0, title=title)
+    return pictures.follow(lambda ids: ids[spelt], padded, lengths=lengths, rows=names, title=title)
 
 
 pictures.side_by_side(
@@ -421,6 +461,8 @@ print(back.shape, back_lengths)
 # %% total-length-picture
 whole, _ = pad_packed_sequence(packed_wide, batch_first=True, total_length=6)  # (B, T)
 
+# %% total-length-drawing tags=["drawing"]
+# Draws both unpacked batches.
 pictures.side_by_side(
     pictures.grid(
         back, axes=("T", "B"), sequence_axis=1, lengths=lengths, columns=words, title="The defaults"
@@ -476,12 +518,19 @@ grader.check("run_packed", run_packed)
 # would still go wrong in training?
 
 # %% packed-state-bug
-_, (h_n, c_n) = lstm(packed_inputs)
-summary = h_n[0]  # (B, H)
+_, (packed_h, packed_c) = lstm(packed_inputs)
+summary = packed_h[0]  # (B, H)
+
+
+# %% packed-state-bug-picture tags=["drawing"]
+# Draws each word alone, beside the summary.
+def summary_of(x):
+    return lstm(pack_padded_sequence(x[order], lengths[order], batch_first=True))[1][0][0]
+
 
 pictures.side_by_side(
     pictures.grid(h_alone, title="h, alone", **by_word),
-    pictures.grid(summary, axes=("B", "H"), owners=[[2, 2], [0, 0], [1, 1]], title="summary"),
+    pictures.follow(summary_of, inputs, lengths=lengths, axes=("B", "H"), title="packed_h[0]"),
 )
 
 # %% packed-state-explained [markdown]
@@ -540,9 +589,12 @@ except RuntimeError as error:
 
 # %% empty-damage
 one_slot = torch.tensor([0.0, 3.0]).view(2, 1, 1)  # (B, T, E): two empty rows, clamped to one step
+empty_h = lstm(one_slot)[0][:, 0]  # (B, H)
 
+# %% empty-damage-picture tags=["drawing"]
+# Draws the summary of each empty row.
 pictures.grid(
-    lstm(one_slot)[0][:, 0],
+    empty_h,
     axes=("B", "H"),
     rows=["padding holds 0", "padding holds 3"],
     sequence_axis=None,
