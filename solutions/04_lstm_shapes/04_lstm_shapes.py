@@ -37,7 +37,7 @@ def tiny_lstm(**options):
     return layer
 
 
-pictures.grid(padded, lengths=lengths, rows=words, tags=["dog_", "ox__", "lynx"], title="padded")
+pictures.grid(padded, lengths=lengths, rows=words, letters=True, title="padded")
 
 # %% default-layout [markdown]
 # ## Which axis is time?
@@ -51,9 +51,13 @@ default_lstm = tiny_lstm()
 with_log = inputs.clone()
 with_log[0, 0] = 9 / 3  # l has the id 9
 
+dog_outputs, _ = default_lstm(inputs)  # (B, T, H)
+log_outputs, _ = default_lstm(with_log)
 
-def show_changes(layer):
-    before, after = layer(inputs)[0], layer(with_log)[0]  # each (B, T, H)
+
+# %% default-layout-picture tags=["drawing"]
+# Draws the outputs with dog and with log, and outlines those that move.
+def show_changes(before, after):
     moved = (before - after).abs().gt(1e-6).any(dim=2).nonzero()
     return pictures.side_by_side(
         pictures.grid(before, lengths=lengths, rows=words, title="With dog"),
@@ -63,7 +67,7 @@ def show_changes(layer):
     )
 
 
-show_changes(default_lstm)
+show_changes(dog_outputs, log_outputs)
 
 # %% time-major-default [markdown]
 # The change ran down a column, into the other words. An LSTM is **time-major by default**: it took
@@ -73,7 +77,14 @@ show_changes(default_lstm)
 # One cure is to build the layer with `batch_first=True`. Now the change stays in its own row.
 
 # %% batch-first-cure
-show_changes(tiny_lstm(batch_first=True))
+cured_lstm = tiny_lstm(batch_first=True)
+
+cured_dog_outputs, _ = cured_lstm(inputs)  # (B, T, H)
+cured_log_outputs, _ = cured_lstm(with_log)
+
+# %% batch-first-cure-picture tags=["drawing"]
+# Draws the same comparison for this layer.
+show_changes(cured_dog_outputs, cured_log_outputs)
 
 # %% transposing [markdown]
 # The other cure, for a layer that someone else built, is to move the data. `transpose(0, 1)`
@@ -84,23 +95,17 @@ show_changes(tiny_lstm(batch_first=True))
 # a column of its own?
 
 # %% transpose-or-reshape
-owners = torch.tensor([[0, 0, 0, -1], [1, 1, -1, -1], [2, 2, 2, 2]])  # each slot's word
+transposed = padded.transpose(0, 1)  # (3, 4) -> (4, 3)
+reshaped = padded.reshape(4, 3)  # (3, 4) -> (4, 3)
 
+# %% transpose-or-reshape-picture tags=["drawing"]
+# Draws both results, with each letter in the colour of its word.
+time_major = {"lengths": lengths, "axes": ("T", "B"), "letters": True}
 pictures.side_by_side(
-    pictures.grid(
-        padded.transpose(0, 1),
-        axes=("T", "B"),
-        owners=owners.transpose(0, 1),
-        tags=["dol", "oxy", "g_n", "__x"],
-        title="padded.transpose(0, 1)",
+    pictures.follow(
+        lambda x: x.transpose(0, 1), padded, title="padded.transpose(0, 1)", **time_major
     ),
-    pictures.grid(
-        padded.reshape(4, 3),
-        axes=("T", "B"),
-        owners=owners.reshape(4, 3),
-        tags=["dog", "_ox", "__l", "ynx"],
-        title="padded.reshape(4, 3)",
-    ),
+    pictures.follow(lambda x: x.reshape(4, 3), padded, title="padded.reshape(4, 3)", **time_major),
 )
 
 # %% reshape-warning [markdown]
@@ -148,7 +153,8 @@ grader.check("run_time_major", run_time_major)
 # The bottom one reads the inputs, and the top one reads the bottom one's outputs. Each layer has
 # its own state, and so does each of its directions.
 
-# %% layers-picture
+# %% layers-picture tags=["drawing"]
+# Draws the way through two layers.
 pictures.flow(
     "inputs\n(B, T, E)",
     "bottom layer",
@@ -185,6 +191,8 @@ deep_lstm = tiny_lstm(num_layers=2, bidirectional=True, batch_first=True)
 packed = pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False)
 packed_outputs, (h_n, c_n) = deep_lstm(packed)  # h_n is (layers*D, B, H)
 
+# %% h-n-drawing tags=["drawing"]
+# Draws h_n, with a name for each entry of its first axis.
 entries = ["0: bottom, forward", "1: bottom, backward", "2: top, forward", "3: top, backward"]
 state_style = {"axes": ("layers*D", "B", "H"), "sequence_axis": 1, "columns": words}
 pictures.grid(h_n, rows=entries, title="h_n", **state_style)
@@ -204,12 +212,20 @@ pictures.grid(h_n, rows=entries, title="h_n", **state_style)
 # %% summary-bug
 summary = h_n[-2:].reshape(3, 4)  # (D, B, H) -> (B, D*H)
 
-whose = [[0, 0, 1, 1], [2, 2, 0, 0], [1, 1, 2, 2]]  # the word that each number came from
-pictures.grid(
-    summary,
+
+# %% summary-bug-picture tags=["drawing"]
+# Draws the summary, with each number in the colour of the word that it came from.
+def both_directions(state):
+    return state[-2:].reshape(3, 4)
+
+
+whose = both_directions(torch.arange(3).view(1, 3, 1).expand_as(h_n))
+pictures.follow(
+    both_directions,
+    h_n,
+    time_major=True,
     axes=("B", "D*H"),
     rows=words,
-    owners=whose,
     tags=[[words[word] for word in row] for row in whose],
     title="h_n[-2:].reshape(3, 4)",
 )
@@ -224,12 +240,15 @@ pictures.grid(
 
 # %% cat-picture
 left, right = padded[:, :1], padded[:, 1:2]  # each (B, 1)
+joined = torch.cat([left, right], dim=1)  # (B, 2)
 
-columns = {"axes": ("B", "columns"), "rows": words}
+# %% cat-drawing tags=["drawing"]
+# Draws the two columns, apart and joined.
+as_columns = {"axes": ("B", "columns"), "rows": words}
 pictures.side_by_side(
-    pictures.grid(left, title="left", **columns),
-    pictures.grid(right, title="right", **columns),
-    pictures.grid(torch.cat([left, right], dim=1), title="cat([left, right], dim=1)", **columns),
+    pictures.grid(left, title="left", **as_columns),
+    pictures.grid(right, title="right", **as_columns),
+    pictures.grid(joined, title="cat([left, right], dim=1)", **as_columns),
 )
 
 # %% top_layer_summary-statement [markdown]
@@ -259,6 +278,37 @@ print(top_layer_summary(h_n, num_directions=2).round(decimals=2))
 # %% top_layer_summary-check
 grader.check("top_layer_summary", top_layer_summary)
 
+# %% play [markdown]
+# **Move the sliders.** They set how many words are in the batch, and how many directions the LSTM
+# has. Find the settings at which a bare `reshape` mixes the words, and those at which a test would
+# miss it. Yours should always equal each word alone.
+
+
+# %% play-summary tags=["drawing"]
+# Draws three summaries, for a batch size and a number of directions that you choose.
+def three_summaries(batch_size, directions):
+    lstm = tiny_lstm(num_layers=2, bidirectional=directions == 2, batch_first=True)
+    rows = [inputs[row, : lengths[row]] for row in range(batch_size)]
+    one_at_a_time = torch.stack([lstm(row)[1][0][-directions:].flatten() for row in rows])
+    _, (state, _) = lstm(nn.utils.rnn.pack_sequence(rows, enforce_sorted=False))
+    style = {"axes": ("B", "D*H"), "rows": words[:batch_size]}
+    return pictures.side_by_side(
+        pictures.grid(one_at_a_time, title="Each word alone", **style),
+        pictures.follow(
+            lambda h: h[-directions:].reshape(batch_size, -1),
+            state,
+            time_major=True,
+            title=f"h_n[-{directions}:].reshape({batch_size}, {2 * directions})",
+            **style,
+        ),
+        pictures.follow(
+            top_layer_summary, state, directions, time_major=True, axes=style["axes"], title="Yours"
+        ),
+    )
+
+
+pictures.play(three_summaries, batch_size=(1, 2, 3), directions=(1, 2))
+
 # %% two-ends [markdown]
 # ## The two directions finish at opposite ends
 #
@@ -269,7 +319,8 @@ grader.check("top_layer_summary", top_layer_summary)
 # **Predict, then run.** Lesson 02 took each row at its last real step. At the last step of *lynx*,
 # how many letters has the backward half read?
 
-# %% two-ends-chains
+# %% two-ends-chains tags=["drawing"]
+# Draws what each direction has read at each step of lynx.
 pictures.side_by_side(
     pictures.chain("lynx", ["l", "ly", "lyn", "lynx"], sequence=2, title="Forward has read"),
     pictures.chain(
@@ -284,15 +335,14 @@ pictures.side_by_side(
 
 # %% two-ends-picture
 outputs, _ = pad_packed_sequence(packed_outputs, batch_first=True)  # (B, T, 2H)
+forward_half, backward_half = outputs[:, :, :2], outputs[:, :, 2:]  # each (B, T, H)
 
+# %% two-ends-drawing tags=["drawing"]
+# Draws the two halves.
 by_step = {"lengths": lengths, "rows": words}
 pictures.side_by_side(
-    pictures.grid(
-        outputs[:, :, :2], marked=[(0, 2), (1, 1), (2, 3)], title="Forward half", **by_step
-    ),
-    pictures.grid(
-        outputs[:, :, 2:], marked=[(0, 0), (1, 0), (2, 0)], title="Backward half", **by_step
-    ),
+    pictures.grid(forward_half, marked=[(0, 2), (1, 1), (2, 3)], title="Forward half", **by_step),
+    pictures.grid(backward_half, marked=[(0, 0), (1, 0), (2, 0)], title="Backward half", **by_step),
 )
 
 # %% bidirectional_summary-statement [markdown]
@@ -334,16 +384,20 @@ grader.check("bidirectional_summary", bidirectional_summary)
 # %% still-needs-packing-picture
 padded_run, _ = deep_lstm(inputs)  # (B, T, 2H)
 
+# %% still-needs-packing-drawing tags=["drawing"]
+# Draws the real steps of ox, packed and not, and outlines what differs.
 spoilt = (padded_run[1, :2] - outputs[1, :2]).abs().gt(1e-6).nonzero()
 halves = {
+    "lengths": lengths,
     "axes": ("T", "2H"),
     "rows": "ox",
     "columns": ["fwd", "fwd", "back", "back"],
-    "owners": [[1] * 4] * 2,
 }
 pictures.side_by_side(
-    pictures.grid(outputs[1, :2], title="ox, packed", **halves),
-    pictures.grid(padded_run[1, :2], marked=spoilt, title="ox, not packed", **halves),
+    pictures.follow(lambda x: x[1, :2], outputs, title="ox, packed", **halves),
+    pictures.follow(
+        lambda x: deep_lstm(x)[0][1, :2], inputs, marked=spoilt, title="ox, not packed", **halves
+    ),
 )
 
 # %% h_n_entries-quiz
@@ -423,11 +477,26 @@ started_again, _ = one_way(lynx[:, 2:])
 handed_over = torch.cat([first_half, carried_on], dim=1)  # (1, T, H)
 forgotten = torch.cat([first_half, started_again], dim=1)  # (1, T, H)
 
-one_word = {"axes": ("B", "T", "H"), "rows": [""], "columns": "lynx", "owners": [[2] * 4]}
+
+# %% in-pieces-drawing tags=["drawing"]
+# Draws the outputs of all three readings.
+def show_reading(reading, title):
+    """Draw it as the last row of the batch, so that lynx keeps its colour."""
+    differs = (reading - all_at_once).abs().gt(1e-6).any(dim=2).nonzero()
+    return pictures.follow(
+        lambda x: x[2:],
+        reading.expand(3, -1, -1),
+        rows=[""],
+        columns="lynx",
+        marked=differs,
+        title=title,
+    )
+
+
 pictures.side_by_side(
-    pictures.grid(all_at_once, title="All at once", **one_word),
-    pictures.grid(handed_over, title="State handed over", **one_word),
-    pictures.grid(forgotten, marked=[(0, 2), (0, 3)], title="State forgotten", **one_word),
+    show_reading(all_at_once, "All at once"),
+    show_reading(handed_over, "State handed over"),
+    show_reading(forgotten, "State forgotten"),
 )
 
 # %% single-steps [markdown]
@@ -495,6 +564,8 @@ grader.check("lstm_step", lstm_step)
 is_real = lengths > 2  # (B,): which rows have a real step 2
 latest = torch.where(is_real, padded[:, 2], padded[:, 1])  # (B,)
 
+# %% where-drawing tags=["drawing"]
+# Draws the condition, the two choices and the result.
 by_word = {"axes": ("B",), "columns": words}
 pictures.side_by_side(
     pictures.grid(is_real, title="is_real", **by_word),
@@ -534,23 +605,34 @@ grader.check("hold_ended_rows", hold_ended_rows)
 # Your last three functions make a loop that gives what packing gives. Later lessons write text with
 # loops of the same form: one step for the whole batch, and a mask for the rows that have ended.
 
+
 # %% together-loop
-if grader.ready("zero_state", "lstm_step", "hold_ended_rows"):
-    layer = tiny_lstm(num_layers=2)
-    steps = inputs.transpose(0, 1)  # (T, B, E)
-
-    h, c = zero_state(layer, steps)
+def step_through(lstm, steps, lengths):
+    """(T, B, E) -> the pair (h, c) after each row's last real step."""
+    h, c = zero_state(lstm, steps)
     for t, x in enumerate(steps):
-        _, (new_h, new_c) = lstm_step(layer, x, (h, c))
+        _, (new_h, new_c) = lstm_step(lstm, x, (h, c))
         h, c = hold_ended_rows(h, new_h, t < lengths), hold_ended_rows(c, new_c, t < lengths)
+    return h, c
 
-    _, (packed_h, _) = layer(packed)  # a PackedSequence has no layout, so any LSTM can read it
-    pictures.show(
-        pictures.side_by_side(
-            pictures.grid(h, rows=["bottom", "top"], title="Your loop", **state_style),
-            pictures.grid(packed_h, rows=["bottom", "top"], title="A packed run", **state_style),
-        )
+
+time_major_lstm = tiny_lstm(num_layers=2)
+_, (packed_h, _) = time_major_lstm(packed)  # a PackedSequence has no layout, so any LSTM reads it
+
+# %% together-picture tags=["drawing"]
+# Draws h from step_through, which runs your three functions, beside h from the packed run.
+if grader.ready("zero_state", "lstm_step", "hold_ended_rows"):
+    by_layer = {"rows": ["bottom", "top"], **state_style}
+    your_loop = pictures.follow(
+        lambda steps: step_through(time_major_lstm, steps, lengths)[0],
+        inputs.transpose(0, 1),
+        lengths=lengths,
+        time_major=True,
+        title="Your loop",
+        **by_layer,
     )
+    packed_run = pictures.grid(packed_h, title="A packed run", **by_layer)
+    pictures.show(pictures.side_by_side(your_loop, packed_run))
 
 # %% recap [markdown]
 # ## Recap
