@@ -138,7 +138,9 @@ def test_a_students_day(tmp_path, browser):
         book.page.close()
         book = opened()
         expect(book.page.get_by_text("model not found")).to_have_count(0)
-        expect(book.page.get_by_text("Each word alone").locator("visible=true")).to_have_count(2)
+        expect(book.page.get_by_text("mean(1)", exact=True).locator("visible=true")).to_have_count(
+            1
+        )
         book.run(CHECK, 'import grader; grader.solution("last_real_step")')
         book.shows("grader.solution", "The course's answer")
         book.save()

@@ -49,7 +49,7 @@ class Place(ABC):
     @abstractmethod
     def _write_exercise(self, lesson: str, exercise_id: str) -> Files: ...
 
-    def add_lesson(self, lesson: str) -> Files:
+    def add_lesson(self, lesson: str, exercise_id: str) -> Files:
         if not (name := re.fullmatch(r"(\d\d)_([a-z][a-z0-9_]{0,29})", lesson)):
             raise UserError(
                 f"{lesson!r} cannot name a lesson. Use two digits and a few words in lower case, "
@@ -59,11 +59,16 @@ class Place(ABC):
             raise UserError(f"The number {name[1]} belongs to the lesson {taken[0]}.")
         if (self.sources / lesson).exists():
             raise UserError(f"There is already a folder {self.sources.name}/{lesson}.")
+        self._require_free(lesson, exercise_id)
         title = f"{name[1]} · {name[2].replace('_', ' ').capitalize()}"
         self._write_lesson(lesson, _filled("lesson", title=title))
-        return self._write_exercise(lesson, f"real_total_{name[1]}")
+        return self._write_exercise(lesson, exercise_id)
 
     def add_exercise(self, lesson: str, exercise_id: str) -> Files:
+        self._require_free(lesson, exercise_id)
+        return self._write_exercise(lesson, exercise_id)
+
+    def _require_free(self, lesson: str, exercise_id: str) -> None:
         is_name = re.fullmatch(rf"[A-Za-z]\w{{0,{_LONGEST_ID - 1}}}", exercise_id, re.ASCII)
         if not is_name or keyword.iskeyword(exercise_id) or exercise_id in _RESERVED:
             raise UserError(
@@ -75,7 +80,6 @@ class Place(ABC):
         for owner, tasks in owners.items():
             if exercise_id.casefold() in map(str.casefold, tasks):
                 raise UserError(f"The id {exercise_id} is already used in {owner}.")
-        return self._write_exercise(lesson, exercise_id)
 
 
 class Checkout(Place):

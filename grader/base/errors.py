@@ -11,7 +11,7 @@ class UserError(ValueError):
         return [str(self)]
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> UserError:
-    nearest = get_close_matches(str(name), list(known), n=1, cutoff=0)
-    suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
+def unknown(kind: str, name: object, known: Iterable[str], otherwise: str = "") -> UserError:
+    nearest = get_close_matches(str(name), list(known), n=1, cutoff=0.6 if otherwise else 0)
+    suggestion = f" Did you mean {nearest[0]!r}?" if nearest else otherwise and f" {otherwise}"
     return UserError(f"There is no {kind} {name!r}.{suggestion}")

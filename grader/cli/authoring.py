@@ -27,14 +27,14 @@ def build(lessons: list[str], check: bool) -> int:
         for lesson in chosen:
             for line in building.build(root, lesson, force=bool(lessons)):
                 print(line, flush=True)
-    print("The notebooks are up to date.")
+    print(f"{'Those' if lessons else 'The'} notebooks are up to date.")
     return 0
 
 
-def new(lesson: str, exercise: str | None) -> int:
+def new(lesson: str, exercise: str | None, is_lesson: bool) -> int:
     root = Path.cwd()
     if _is_another_checkout(root):
-        named = ("exercise", lesson, exercise) if exercise else ("lesson", lesson)
+        named = filter(None, ("lesson" if is_lesson else "exercise", lesson, exercise))
         return _with_its_own_package(root, "new", *named)
     place: Place
     if _is_checkout(root):
@@ -42,9 +42,11 @@ def new(lesson: str, exercise: str | None) -> int:
     else:
         course = Course(root)
         place = CourseFolder(course.root, course.root / course.settings.source_directory)
-    if exercise:
+    if is_lesson:
+        files = place.add_lesson(lesson, exercise or f"real_total_{lesson[:2]}")
+    else:
         lesson = find_lesson(lesson, place.lessons())
-    files = place.add_exercise(lesson, exercise) if exercise else place.add_lesson(lesson)
+        files = place.add_exercise(lesson, str(exercise))
     print("It works as it stands. Make it your own in these files:")
     for path, holds in files.items():
         print(f"  {path.relative_to(place.root)}: {holds}")

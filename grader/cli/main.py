@@ -169,7 +169,9 @@ def _parser() -> argparse.ArgumentParser:
     exercise.add_argument("exercise", metavar="ID", help="its function's name, such as real_total")
     lesson = kinds.add_parser("lesson", help="start a lesson, with one exercise")
     lesson.add_argument("lesson", metavar="NAME", help="such as 20_pooling")
-    lesson.set_defaults(exercise=None)
+    lesson.add_argument("exercise", nargs="?", metavar="ID", help="of its first exercise")
+    exercise.set_defaults(is_lesson=False)
+    lesson.set_defaults(is_lesson=True)
     return parser
 
 

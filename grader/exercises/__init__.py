@@ -60,4 +60,6 @@ def find_task(task_id: str, folder: Path) -> Task:
     for tasks in _catalogues(folder):
         if task_id in tasks:
             return tasks[task_id]
-    raise unknown("exercise", task_id, (name for tasks in _catalogues(folder) for name in tasks))
+    known = (name for tasks in _catalogues(folder) for name in tasks)
+    private = f"An instructor's own must be listed in {PRIVATE_EXERCISES}, beside the notebook."
+    raise unknown("exercise", task_id, known, otherwise=private)

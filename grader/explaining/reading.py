@@ -10,8 +10,9 @@ from torch import Tensor
 from grader.tracing.dependence import Inputs
 
 _UNKNOWN = (
-    "No input is named as lengths, a mask or `pad_id` that fits a batch, so the padding is not "
-    "known, and only shapes are shown."
+    "The padding is not known, so only shapes are shown. That takes a tensor `(B, T, ...)`, with B "
+    "whole-number lengths of at most T, a mask `(B, T)`, or `pad_id`. If the function takes none "
+    "of those, add `lengths=...` to this call."
 )
 
 
@@ -32,6 +33,22 @@ class BatchReading:
                 value = torch.cat([value, *[value.narrow(axis, -1, 1)] * more], axis)
             grown[name] = value if isinstance(inputs[name], Tensor) else value.tolist()
         return [grown]
+
+    def with_more_padding(self, inputs: Inputs) -> Inputs:
+        """Two more columns, on the side where the padding is, which hold what it holds."""
+        real, wider = self.real["T"], dict(inputs)
+        for name, names in self.axes.items():
+            if "T" in names:
+                rows = inputs[name].movedim(names.index("T"), 1)
+                held = rows[~real.to(rows.device)]
+                blank = inputs.get("pad_id", 0) if rows.ndim == 2 else 0
+                filler = (
+                    held[0] if len(held) else torch.full_like(rows[0, 0], blank or "pad" in name)
+                )
+                columns = filler.expand(len(rows), 2, *filler.shape)
+                parts = [rows, columns] if real[:, 0].all() else [columns, rows]
+                wider[name] = torch.cat(parts, 1).movedim(1, names.index("T"))
+        return wider
 
 
 def read_batch(inputs: Inputs) -> BatchReading:
@@ -58,7 +75,10 @@ def read_batch(inputs: Inputs) -> BatchReading:
             hides = "pad" in name
             real, means = grid.bool().cpu() ^ hides, "padding" if hides else "real"
             return _fitted(
-                inputs, real, f"`{name}` was read as a mask where True means {means}", name
+                inputs,
+                real,
+                f"`{name}` was read, by its name, as a mask where True means {means}",
+                name,
             )
     for name, grid in grids.items():
         if grid.ndim == 2 and not grid.is_floating_point() and type(inputs.get("pad_id")) is int:
@@ -86,4 +106,5 @@ def _fitted(
         elif name == source or (isinstance(value, Tensor) and value.shape[:1] == real.shape[:1]):
             axes[name] = ["B", *[""] * (torch.as_tensor(value).ndim - 1)]
     layout = "time-major" if time_major else "batch-first"
-    return BatchReading(f"{reading}, and the batch as {layout}.", axes, {"T": real})
+    doubt = " B equals T here, so that is a guess." * (real.size(0) == real.size(1))
+    return BatchReading(f"{reading}, and the batch as {layout}.{doubt}", axes, {"T": real})

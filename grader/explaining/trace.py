@@ -3,10 +3,12 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
+import torch
 from torch import nn
 
 from grader.base.errors import UserError
@@ -14,20 +16,27 @@ from grader.checking.cards import card, listing
 from grader.checking.isolation import Printout
 from grader.explaining.apart import unseen
 from grader.explaining.quoting import blocks_of, first_spoilt, operands_of
-from grader.explaining.reading import read_batch
+from grader.explaining.reading import BatchReading, read_batch
 from grader.explaining.study import Sample, Study
 from grader.explaining.view import code_pictures, drawn_picture
 from grader.pictures import Picture
 from grader.tracing.batches import sizes_of
 from grader.tracing.dependence import Inputs
+from grader.tracing.nests import tensors_in
 from grader.tracing.program import Program, copy_of
 from grader.tracing.randomness import random_state_kept
+from grader.tracing.recording import MOST_PASSES
 
 MOST_LINES = 40
+_ABOUT_PADDING = ("lengths", "mask", "padding_mask", "pad_id")
 
 
 def trace_card(function: Callable[..., Any], *inputs: Any, **options: Any) -> Picture:
-    if not callable(function) or isinstance(function, type):
+    if isinstance(function, type):
+        raise UserError(
+            f"{function.__name__} is a class. Give `trace` a model that is built from it."
+        )
+    if not callable(function):
         raise UserError(
             "Give `trace` a function or a model first, with no brackets after it, and then its "
             "inputs, such as grader.trace(masked_mean, outputs, lengths)."
@@ -41,15 +50,26 @@ def trace_card(function: Callable[..., Any], *inputs: Any, **options: Any) -> Pi
     if not any(unit.holder is shown and unit.is_current for unit in program.units):
         program, run = Program(function, shown=call_whole), partial(call_whole, function)
         remark = f"Python does not have the source of {name} as it now runs, so it is one step."
-    named = dict(zip(_names_of(function, name, inputs, options), inputs, strict=False)) | options
+    signature = _signature_of(function)
+    # A model that takes only ids can still be told where the padding is.
+    told = {
+        key: options.pop(key)
+        for key in _ABOUT_PADDING
+        if key in options and key not in signature.parameters
+    }
+    told |= function.keywords if isinstance(function, partial) else {}
+    names = _names_of(signature, name, inputs, options)
+    named = told | dict(zip(names, inputs, strict=False)) | options
     named = {key: copy_of(value, {}) for key, value in named.items()}
     batch = read_batch(named)
+    passed_by_name = [*options, *(function.keywords if isinstance(function, partial) else ())]
 
     def call(given: Inputs) -> Any:
         fresh = {k: v if isinstance(v, nn.Module) else copy_of(v, {}) for k, v in given.items()}
-        keywords = {key: fresh.pop(key) for key in options}
+        keywords = {key: fresh[key] for key in passed_by_name}
         with random_state_kept():  # so that every run draws the same numbers
-            return run(*fresh.values(), **keywords)
+            result = run(*(fresh[key] for key in names[: len(inputs)]), **keywords)
+            return list(islice(result, MOST_PASSES)) if inspect.isgenerator(result) else result
 
     samples = [Sample(each, sizes_of(each, batch.axes)) for each in (named, *batch.larger(named))]
     units = [unit for unit in program.units if unit.is_current]
@@ -62,9 +82,9 @@ def trace_card(function: Callable[..., Any], *inputs: Any, **options: Any) -> Pi
     ):
         study = Study(units, call, samples, batch.axes, batch.real)
         code = code_pictures(blocks_of(study, []), operands_of(study), MOST_LINES)
+        finding = _finding(study, batch) if batch.axes and not study.error else ""
         drawn = [drawn_picture(first) for first in first_spoilt(study)]
     error = listing("error", f"{type(study.error).__name__}: {study.error}") if study.error else ""
-    finding = _finding(study) if batch.axes and not study.error else ""
     return card(
         f"{name}, line by line",
         *code,
@@ -87,11 +107,14 @@ def _function_in(value: Any) -> Any:
     return inspect.unwrap(getattr(value, "__func__", value))
 
 
-def _names_of(function: Any, name: str, inputs: tuple[Any, ...], options: Inputs) -> list[str]:
+def _signature_of(function: Any) -> inspect.Signature:
     try:
-        signature = inspect.signature(getattr(function, "forward", function))
+        return inspect.signature(getattr(function, "forward", function))
     except ValueError:  # it is written in C
-        signature = inspect.signature(partial(call_whole, function))
+        return inspect.signature(partial(call_whole, function))
+
+
+def _names_of(signature: inspect.Signature, name: str, inputs: Any, options: Inputs) -> list[str]:
     try:
         signature.bind(*inputs, **options)
     except TypeError as error:
@@ -100,17 +123,31 @@ def _names_of(function: Any, name: str, inputs: tuple[Any, ...], options: Inputs
     return [*names, *(f"input {number}" for number in range(len(names), len(inputs)))]
 
 
-def _finding(study: Study) -> str:
-    at_the_end = [found for found in study.spoilt if study.is_result(found.place)]
+def _finding(study: Study, batch: BatchReading) -> str:
+    """Only what was measured."""
     if study.padding_reaches_result:
         return "The padding reaches the result."
-    measured = [key for key in study.dependences if study.is_result(key[0])]
-    if (
-        not measured
-        and study.slots
-        and any(key[0] == study.recording.last for key in study.recording.tensors())
-    ):
-        return "The result changes from run to run, so what it depends on cannot be measured."
-    if at_the_end or not measured:
+    before = tensors_in(study.result)
+    if not before or any(study.is_result(found.place) for found in study.spoilt):
         return ""
-    return "Changing the padding's values did not change any real value of the result."
+    if not all(map(torch.equal, before, tensors_in(study.call(study.inputs)))):
+        return "The result changes from run to run, so what it depends on cannot be measured."
+    was_varied = any(
+        not s.marks_padding and s.real is not None and not s.real.all()
+        for s in study.slots.values()
+    )
+    tried = ["other values in the padding"] * was_varied
+    with suppress(Exception):  # it may need the width that it was given
+        after = tensors_in(study.call(batch.with_more_padding(study.inputs)))
+        if [tensor.shape for tensor in after] == [tensor.shape for tensor in before]:
+            pairs = zip(before, after, strict=True)
+            if not all(
+                torch.allclose(a, b, 1e-2 if a.element_size() < 4 else 1e-4, 1e-5) for a, b in pairs
+            ):
+                return "The result changes when the batch has more padding."
+            tried.append("more padding")
+    return (
+        f"The result's real values stayed the same with {', and with '.join(tried)}."
+        if tried
+        else ""
+    )

@@ -28,19 +28,19 @@ def launch(folder: Path, *, browser: bool) -> None:
     for name in ("always", *["no_exchange"] * (not uses_exchange)):
         _put_first("JUPYTER_CONFIG_PATH", Path(__file__).with_name("lab_config") / name)
     _put_first("PATH", Path(sysconfig.get_path("scripts")))
-    settings = Config()
-    settings.LabApp.default_url = HOME
-    server = settings.ServerApp
-    server.root_dir = "."
-    server.allow_root = True  # as in most containers
     nbgraders = {"formgrader": False, "course_list": False}
     nbgraders |= dict.fromkeys(("assignment_list", "validate_assignment"), uses_exchange)
-    server.jpserver_extensions = {__name__: True} | {
-        f"nbgrader.server_extensions.{name}": wanted for name, wanted in nbgraders.items()
+    extensions = {f"nbgrader.server_extensions.{name}": on for name, on in nbgraders.items()}
+    settings: dict[str, Any] = {
+        "LabApp.default_url": HOME,
+        "ServerApp.root_dir": ".",
+        "ServerApp.allow_root": True,  # as in most containers
+        "ServerApp.jpserver_extensions": {__name__: True, "jupyterlab": True, **extensions},
     }
-    if shell := shutil.which(os.environ.get("SHELL", "sh")):
-        server.terminado_settings = {"shell_command": [shell]}  # a login shell would reset PATH
-    LabApp.launch_instance([] if browser else ["--no-browser"], config=settings)
+    if shell := shutil.which(os.environ.get("SHELL", "sh")):  # a login shell would reset PATH
+        settings["ServerApp.terminado_settings"] = {"shell_command": [shell]}
+    options = [f"--{name}={value}" for name, value in settings.items()]
+    LabApp.launch_instance(options + ["--no-browser"] * (not browser))
 
 
 def _put_first(variable: str, path: Path) -> None:

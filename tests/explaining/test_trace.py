@@ -45,7 +45,7 @@ def test_a_sound_function_shows_shapes_and_no_dependence(traced):
     assert "(B=3, T=4) bool" in text
     assert "(B=3, H=2)" in text
     assert "depend" not in text
-    assert "did not change any real value" in text
+    assert "the same with other values in the padding, and with more padding" in text
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,27 @@ def test_the_padding_is_found_however_it_is_given(traced, function, inputs):
     assert "rows 0 and 1 depend on padding" in traced(function, *inputs)
 
 
+@pytest.mark.parametrize(
+    ("function", "inputs", "options"),
+    [
+        (lambda x, lengths: sound(x, lengths) / x.size(1), (STEPS, LENGTHS), {}),
+        (lambda x, lengths: x.mean(1), (STEPS, torch.tensor([4, 4, 4])), {}),
+        (lambda ids: (ids + 1).sum(1), (REAL * torch.arange(1, 5),), {"pad_id": 0}),
+    ],
+)
+def test_a_result_that_follows_the_amount_of_padding_is_not_cleared(
+    traced, function, inputs, options
+):
+    assert "changes when the batch has more padding" in traced(function, *inputs, **options)
+
+
+def test_a_generator_is_run(traced):
+    def rows(x):
+        yield x[0]
+
+    assert "(4, 2)" in traced(rows, STEPS)
+
+
 def test_equal_sizes_are_still_told_apart(traced):
     text = traced(
         lambda x, lengths: x.transpose(0, 1), torch.rand(3, 3, 2), torch.tensor([3, 1, 2])
@@ -73,7 +94,7 @@ def test_equal_sizes_are_still_told_apart(traced):
 def test_without_lengths_it_says_that_it_cannot_know(traced):
     text = traced(lambda x: x.mean(1), STEPS)
     assert "(3, 2)" in text
-    assert "the padding is not known" in text
+    assert "The padding is not known" in text
 
 
 def test_a_model_is_traced_and_left_as_it_was(traced):
@@ -114,7 +135,7 @@ def test_a_librarys_function_is_traced_too(traced):
     ("arguments", "said"),
     [
         ((STEPS, LENGTHS), "a function or a model first"),
-        ((Reader, STEPS), "a function or a model first"),
+        ((Reader, STEPS), "Reader is a class"),
         ((sound, STEPS), "missing a required argument: 'lengths'"),
     ],
 )
