@@ -1,6 +1,7 @@
 """Pictures of what a function makes of a batch, which find their own colours and padding."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 from grader.pictures.grids import grid
@@ -44,7 +45,7 @@ def follow(
         given = inputs["batch"].detach().clone()
         given = [row[:n] for row, n in zip(given, lengths, strict=True)] if is_ragged else given
         with random_state_kept(), torch.no_grad():
-            return {"result": torch.as_tensor(function(given, *more))}
+            return {"result": torch.as_tensor(function(given, *deepcopy(more)))}
 
     title = options.get("title", "")
     try:
@@ -68,4 +69,6 @@ def follow(
         found = tuple(flags.nonzero().flatten().tolist())
         return found or -1
 
+    if len(options.get("rows", result)) != len(result) and result.ndim > 1:
+        del options["rows"]  # a wrong answer may have any shape
     return grid(result, owners=owners(by_row), reached=padding, **options)
