@@ -34,12 +34,15 @@ linear.weight.copy_(torch.tensor([[1.0, 0.0], [0.0, -1.0], [1.0, 1.0]]))  # (V, 
 linear.bias.copy_(torch.tensor([0.0, 0.0, 10.0]))  # (V,)
 
 state = torch.tensor([4.0, 2.0])  # (H,)
+scores = linear(state)  # (V,)
 
+# %% linear-build-drawing tags=["drawing"]
+# Draws the state, the layer's numbers and the scores.
 pictures.side_by_side(
     pictures.grid(state, axes=("H",), sequence_axis=None, title="state"),
     pictures.grid(linear.weight, axes=("V", "H"), sequence_axis=None, title="weight"),
     pictures.grid(linear.bias, axes=("V",), sequence_axis=None, title="bias"),
-    pictures.grid(linear(state), axes=("V",), sequence_axis=None, title="linear(state)"),
+    pictures.grid(scores, axes=("V",), sequence_axis=None, title="linear(state)"),
 )
 
 # %% logits-defined [markdown]
@@ -68,8 +71,11 @@ pictures.grid(outputs, lengths=lengths, rows=words, title="outputs")
 # `linear(outputs)` raise an error? If not, what is its shape, and what is in the padding?
 
 # %% any-axes
-logits = linear(outputs)  # (B, T, H) -> (B, T, V)
+logits = linear(outputs)
+print(logits.shape)
 
+# %% any-axes-drawing tags=["drawing"]
+# Draws the result.
 pictures.grid(logits, axes=("B", "T", "V"), lengths=lengths, rows=words, title="linear(outputs)")
 
 # %% last-axis [markdown]
@@ -129,23 +135,19 @@ grader.check("linear_by_hand", linear_by_hand)
 # `flatten(0, 1)` joins axes 0 and 1 into one of size B × T. It goes in **reading order**: all of
 # the first row, then all of the second. We show it on the ids.
 
-# %% flatten-picture
-# For the pictures: each slot's letter, and the word that it belongs to (-1 for padding).
-letters = "_oydgxnael"
-owner = torch.where(ids == 0, -1, torch.arange(3).unsqueeze(1))  # (B, T)
+# %% flatten-code
+flat = ids.flatten(0, 1)  # (B, T) -> (B * T,)
 
 
+# %% flatten-picture tags=["drawing"]
+# Draws the ids before and after. Each keeps its letter and its word's colour.
 def traced(move, title, axes):
-    """A picture of move(ids), in which every slot keeps its word's colour and its letter."""
-    moved = move(ids)
-    tags = [[letters[i] for i in row] for row in torch.atleast_2d(moved).tolist()]
-    tags = tags if moved.dim() == 2 else tags[0]
-    return pictures.grid(moved, owners=move(owner), tags=tags, title=title, axes=axes)
+    return pictures.follow(move, ids, lengths=lengths, letters=True, title=title, axes=axes)
 
 
 pictures.side_by_side(
     traced(lambda x: x, "ids", ("B", "T")),
-    traced(lambda x: x.flatten(0, 1), "ids.flatten(0, 1)", ("B × T",)),
+    traced(lambda x: x.flatten(0, 1), "flat", ("B × T",)),
 )
 
 # %% unflatten [markdown]
@@ -153,12 +155,15 @@ pictures.side_by_side(
 # where it came from, so any sizes that multiply to 12 are accepted. Only the original ones put the
 # words back.
 
-# %% unflatten-picture
+# %% unflatten-code
+restored = flat.unflatten(0, (3, 4))  # (B, T)
+miscut = flat.unflatten(0, (4, 3))
+
+# %% unflatten-picture tags=["drawing"]
+# Draws both.
 pictures.side_by_side(
-    traced(lambda x: x.flatten().unflatten(0, (3, 4)), "Unflattened to (3, 4)", ("B", "T")),
-    traced(
-        lambda x: x.flatten().unflatten(0, (4, 3)), "Unflattened to (4, 3)", ("rows", "columns")
-    ),
+    traced(lambda x: x.flatten().unflatten(0, (3, 4)), "restored", ("B", "T")),
+    traced(lambda x: x.flatten().unflatten(0, (4, 3)), "miscut", ("rows", "columns")),
 )
 
 # %% memory [markdown]
@@ -173,7 +178,12 @@ pictures.side_by_side(
 # **Predict, then run.** Both of these are `(4, 3)`. In which can you still read *lynx* down a
 # column?
 
-# %% view-or-transpose
+# %% view-or-transpose-code
+print(ids.view(4, 3).shape)
+print(ids.transpose(0, 1).shape)
+
+# %% view-or-transpose tags=["drawing"]
+# Draws both.
 pictures.side_by_side(
     traced(lambda x: x.view(4, 3), "ids.view(4, 3)", ("rows", "columns")),
     traced(lambda x: x.transpose(0, 1), "ids.transpose(0, 1)", ("T", "B")),
@@ -276,7 +286,8 @@ print("in the batch:", in_batch[1, :2, 0].tolist())
 # time-major tensor lists every word's first letter, then every word's second. The last line cuts
 # that list into rows of four, as if it listed one word after another.
 
-# %% reshape-bug-picture
+# %% reshape-bug-picture tags=["drawing"]
+# Draws where each letter goes in copied_projection.
 pictures.side_by_side(
     traced(lambda x: x.T, "1. time-major", ("T", "B")),
     traced(lambda x: x.T.flatten(), "2. flattened", ("T × B",)),
@@ -327,6 +338,37 @@ grader.check("project_time_major", project_time_major)
 
 # %% catch_the_reshape-quiz
 
+# %% play [markdown]
+# **Move the sliders.** They keep the first B words, and the first T steps of each. The pictures show
+# class 0, which copies the id. Find the sizes at which the copied projection is right: a test of that
+# size would miss the bug. Yours should match each word alone at every size.
+
+
+# %% play-sizes tags=["drawing"]
+# Draws both projections beside each word alone, at sizes that you choose.
+def two_projections(B, T):
+    kept = lengths[:B].clamp(max=T)
+    alone = [linear(row[:length])[:, 0] for row, length in zip(outputs[:B], kept, strict=True)]
+
+    def class_0(project, title):
+        return pictures.follow(
+            lambda x: project(linear, x.contiguous())[:, :, 0],
+            time_major[:T, :B],
+            lengths=kept,
+            time_major=True,
+            letters=True,
+            title=title,
+        )
+
+    return pictures.side_by_side(
+        pictures.grid(alone, letters=True, title="Each word alone"),
+        class_0(copied_projection, "copied_projection"),
+        class_0(project_time_major, "Yours"),
+    )
+
+
+pictures.play(two_projections, B=(3, 2, 1), T=(4, 3, 2, 1))
+
 # %% split-then-swap [markdown]
 # ## Split, then swap
 #
@@ -342,6 +384,8 @@ steps = torch.tensor([[1, 2, 10, 20], [3, 4, 30, 40], [5, 6, 50, 60]])  # (T, G 
 wanted = torch.stack([steps[:, :2], steps[:, 2:]])  # (G, T, H)
 viewed = steps.view(2, 3, 2)  # (G, T, H)
 
+# %% split-then-swap-drawing tags=["drawing"]
+# Draws all three, and outlines what view has misplaced.
 misplaced = (viewed != wanted).any(dim=2).nonzero().tolist()
 grouped = {"axes": ("G", "T", "H"), "sequence_axis": None}
 pictures.side_by_side(
@@ -401,14 +445,20 @@ except TypeError as error:
 # each of the N real steps. `Linear` scores each row alone, so their order does not matter, and no
 # work is spent on padding.
 
-# %% packed-data-picture
-packed_owner = pack_padded_sequence(owner, lengths, batch_first=True, enforce_sorted=False).data
-colours = packed_owner.unsqueeze(1).expand(-1, 3)
+# %% packed-data-code
+real_logits = linear(packed.data)  # (N, H) -> (N, V)
+
+
+# %% packed-data-picture tags=["drawing"]
+# Draws the packed states and their logits, each row in its word's colour.
+def data_of(batch):
+    return pack_padded_sequence(batch, lengths, batch_first=True, enforce_sorted=False).data
+
 
 pictures.side_by_side(
-    pictures.grid(packed.data, axes=("N", "H"), owners=colours, title="packed.data"),
-    pictures.grid(
-        linear(packed.data), axes=("N", "V"), owners=colours, title="linear(packed.data)"
+    pictures.follow(data_of, outputs, lengths=lengths, axes=("N", "H"), title="packed.data"),
+    pictures.follow(
+        lambda x: linear(data_of(x)), outputs, lengths=lengths, axes=("N", "V"), title="real_logits"
     ),
 )
 

@@ -57,3 +57,9 @@ def test_linear_before_and_after_unpacking_differ_only_in_the_padding():
     torch.testing.assert_close(after[real], before[real])
     torch.testing.assert_close(after[~real], linear.bias.expand(3, 5))
     assert not before[~real].any()
+
+
+@pytest.mark.parametrize("words", [1, 2, 3])
+@pytest.mark.parametrize("steps", [1, 2, 3, 4])
+def test_every_frame_of_the_sliders_draws_the_copied_projection(words, steps):
+    assert "It raised" not in starter_namespace(LESSON)["two_projections"](words, steps).text
