@@ -25,13 +25,18 @@ from grader import pictures
 # them add up to 1.
 
 # %% softmax-picture
-scores = torch.tensor([2.0, 0.0, -1.0])  # (V,)
+scores = torch.tensor([2.0, 0.0, -1.0])  # (V,): the logits
 
+positive = scores.exp()  # (V,)
+probabilities = scores.softmax(dim=0)  # (V,): the same as positive / positive.sum()
+
+# %% softmax-drawing tags=["drawing"]
+# Draws the three stages.
 classes = {"axes": ("V",), "sequence_axis": None}
 pictures.side_by_side(
-    pictures.grid(scores, title="logits", **classes),
-    pictures.grid(scores.exp(), title="exp", **classes),
-    pictures.grid(scores.softmax(dim=0), title="softmax", **classes),
+    pictures.grid(scores, title="scores", **classes),
+    pictures.grid(positive, title="positive", **classes),
+    pictures.grid(probabilities, title="probabilities", **classes),
 )
 
 # %% cross-entropy [markdown]
@@ -45,9 +50,12 @@ pictures.side_by_side(
 
 # %% cross-entropy-picture
 chances = torch.tensor([1.0, 0.5, 0.1, 0.01, 0.001])
+costs = -chances.log()
 
+# %% cross-entropy-drawing tags=["drawing"]
+# Draws each probability above its loss.
 pictures.grid(
-    torch.stack([chances, -chances.log()]),
+    torch.stack([chances, costs]),
     axes=("rows", "examples"),
     rows=["probability of the target", "loss"],
     sequence_axis=None,
@@ -115,6 +123,8 @@ lengths = torch.tensor([3, 2, 4])  # (B,)
 guesses = torch.tensor([[3, 7, 4, 0], [1, 2, 0, 0], [9, 2, 6, 8]])  # (B, T)
 logits = 3.0 * F.one_hot(guesses, 10)  # (B, T, V)
 
+# %% three-words-drawing tags=["drawing"]
+# Draws the targets and the guesses.
 by_word = {"lengths": lengths, "rows": words}
 missed = (guesses != targets).nonzero().tolist()
 pictures.side_by_side(
@@ -189,6 +199,8 @@ grader.check("token_losses", token_losses)
 rows = zip(logits, targets, strict=True)
 losses = torch.stack([F.cross_entropy(*row, reduction="none") for row in rows])  # (B, T)
 
+# %% losses-drawing tags=["drawing"]
+# Draws the losses, with the wrong guesses outlined.
 pictures.grid(losses, marked=missed, title="losses", **by_word)
 
 # %% more-padding-predict [markdown]
@@ -243,14 +255,13 @@ print(f"third:  {((losses * real).sum(dim=1) / lengths).mean():.2f}")
 # To get both the total and the count right, index with the mask. That keeps the slots where it is
 # True, in one flat line, so a plain mean has nothing else to count.
 
-# %% bool-index
-pictures.grid(
-    losses[real],
-    axes=("N",),
-    owners=real.nonzero()[:, 0],
-    title="losses[real]",
-    note=f"Their mean is {losses[real].mean():.2f}.",
-)
+# %% bool-index-code
+real_losses = losses[real]  # (B, T) -> (N,)
+print(f"{real_losses.mean():.2f}")
+
+# %% bool-index tags=["drawing"]
+# Draws the losses that were kept, each in its word's colour.
+pictures.follow(lambda x: x[real], losses, lengths=lengths, axes=("N",), title="losses[real]")
 
 # %% masked_loss-statement [markdown]
 # Return the mean cross-entropy over the real tokens of a batch.
@@ -282,6 +293,40 @@ grader.check("masked_loss", masked_loss)
 
 # %% loss_by_hand-quiz
 
+# %% play [markdown]
+# **Move the sliders.** They change only the padding: how much there is, and what the model guesses
+# there. Counted, it lowers a word's loss when the guess is the pad id 0, and raises it otherwise.
+# Your `masked_loss` is given one padded row at a time, and should stay equal to each word alone.
+
+
+# %% play-padding tags=["drawing"]
+# Draws three losses for each word, under padding that you choose.
+def three_losses(width, guess_in_padding):
+    wide_targets = F.pad(targets, (0, width - 4))
+    wide_guesses = F.pad(guesses, (0, width - 4)).masked_fill(wide_targets == 0, guess_in_padding)
+    wide_logits = 3.0 * F.one_hot(wide_guesses, 10)
+
+    def of_each_word(loss_of, title):
+        def run(batch):
+            each = zip(batch, wide_targets, lengths, strict=True)
+            return torch.stack([torch.as_tensor(loss_of(*word)) for word in each])
+
+        return pictures.follow(run, wide_logits, lengths=lengths, columns=words, title=title)
+
+    wrong = (wide_guesses != wide_targets).nonzero().tolist()
+    means = pictures.side_by_side(
+        of_each_word(lambda x, y, n: F.cross_entropy(x[:n], y[:n]), "Loss, each word alone"),
+        of_each_word(lambda x, y, n: F.cross_entropy(x, y), "Loss, padding counted"),
+        of_each_word(lambda x, y, n: masked_loss(x[None], y[None], 0), "Yours"),
+    )
+    title = "guesses, wrong ones outlined"
+    return pictures.side_by_side(
+        pictures.grid(wide_guesses, marked=wrong, title=title, **by_word), means
+    )
+
+
+pictures.play(three_losses, width=range(4, 9), guess_in_padding=(0, 7))
+
 # %% gradient [markdown]
 # ## Padding gets no gradient
 #
@@ -290,20 +335,31 @@ grader.check("masked_loss", masked_loss)
 # negative entry means "raise this one".
 
 
-# %% gradient-picture
+# %% gradient-code
+def gradient(word_logits, word_targets, **options):
+    """The gradient of one word's loss, for each of its logits: (T, V)."""
+    tracked = word_logits.detach().requires_grad_()
+    F.cross_entropy(tracked, word_targets, **options).backward()
+    return tracked.grad
+
+
+counted = gradient(logits[1], targets[1])  # ox
+ignored = gradient(logits[1], targets[1], ignore_index=0)
+
+
+# %% gradient-picture tags=["drawing"]
+# Draws both gradients.
 def gradient_picture(title, **options):
-    ox_logits, ox_targets = ox_padded_to(4)
-    F.cross_entropy(ox_logits.requires_grad_(), ox_targets, **options).backward()
-    owners = [[1] * 6] * 2 + [[-1] * 6] * 2
-    return pictures.grid(
-        ox_logits.grad[:, :6], axes=("T", "classes"), owners=owners, rows="ox__", title=title
+    @torch.enable_grad()
+    def of_ox(batch):
+        return gradient(batch[1], targets[1], **options)[:, :6]
+
+    return pictures.follow(
+        of_ox, logits, lengths=lengths, axes=("T", "classes"), rows="ox__", title=title
     )
 
 
-pictures.side_by_side(
-    gradient_picture("Padding counted"),
-    gradient_picture("ignore_index=0", ignore_index=0),
-)
+pictures.side_by_side(gradient_picture("counted"), gradient_picture("ignored", ignore_index=0))
 
 # %% gradient-explained [markdown]
 # Counted, the padding teaches the model to predict class 0, and halves what the real letters teach.
@@ -368,7 +424,11 @@ measured = torch.stack([targets, -targets], dim=2).float()  # (B, T, H)
 predicted = torch.where(real.unsqueeze(2), measured + 1, 5.0)  # 5 in the padding
 
 errors = F.mse_loss(predicted, measured, reduction="none")  # (B, T, H)
-pictures.grid(errors, title="Squared errors", note=f"Their mean is {errors.mean():.0f}.", **by_word)
+print(f"mean: {errors.mean():.2f}")
+
+# %% mse-drawing tags=["drawing"]
+# Draws the squared errors.
+pictures.grid(errors, title="errors", **by_word)
 
 # %% masked_mse-statement [markdown]
 # Return the mean squared error over every number of every real step. On a batch with no padding it
@@ -463,11 +523,11 @@ grader.check("epoch_loss", epoch_loss)
 # An ignored target is skipped without being looked up. Masking afterwards comes too late.
 
 # %% outside-error
-ox_targets = torch.tensor([1, 5, 10, 10])  # the classes are 0 to 9
+ten_padded = torch.tensor([1, 5, 10, 10])  # the classes are 0 to 9
 
-print(f"{F.cross_entropy(logits[1], ox_targets, ignore_index=10):.2f}")
+print(f"{F.cross_entropy(logits[1], ten_padded, ignore_index=10):.2f}")
 try:
-    F.cross_entropy(logits[1], ox_targets, reduction="none") * (ox_targets != 10)
+    F.cross_entropy(logits[1], ten_padded, reduction="none") * (ten_padded != 10)
 except IndexError as error:
     print("IndexError:", error)
 
