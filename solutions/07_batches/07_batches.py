@@ -32,7 +32,8 @@ from grader import pictures
 # chooses the examples for a batch, one fetches them, and one joins them. The picture gives their
 # names, and this lesson explains each in turn.
 
-# %% overview-picture
+# %% overview-picture tags=["drawing"]
+# Draws the three parts.
 pictures.flow(
     "all the\nindices",
     "batch sampler",
@@ -64,10 +65,10 @@ print("letters:", list(sentence))
 # does each make of *fox*?
 
 # %% unknown-damage
-letters = {"<pad>": 0, "o": 1, "y": 2, "d": 3, "g": 4, "x": 5, "n": 6, "a": 7, "e": 8, "l": 9}
+known = {"<pad>": 0, "o": 1, "y": 2, "d": 3, "g": 4, "x": 5, "n": 6, "a": 7, "e": 8, "l": 9}
 
-skipped = [letters[letter] for letter in "fox" if letter in letters]
-as_zero = [letters.get(letter, 0) for letter in "fox"]
+skipped = [known[letter] for letter in "fox" if letter in known]
+as_zero = [known.get(letter, 0) for letter in "fox"]
 print("skip it:", skipped)
 print("use 0:  ", as_zero, "with the mask", [number != 0 for number in as_zero])
 
@@ -84,11 +85,14 @@ print("use 0:  ", as_zero, "with the mask", [number != 0 for number in as_zero])
 # | `<eos>` | **EOS**, end of sequence | lets that model say that it has finished |
 
 # %% special-tokens-picture
-letters |= {"<sos>": 10, "<eos>": 11, "<unk>": 12}
+letters = known | {"<sos>": 10, "<eos>": 11, "<unk>": 12}
 token_of = {number: token for token, number in letters.items()}
 
 animals = ["dog", "ox", "lynx"]
 framed = [[10, 3, 1, 4, 11, 0], [10, 1, 5, 11, 0, 0], [10, 9, 2, 6, 5, 11]]
+
+# %% special-tokens-drawing tags=["drawing"]
+# Draws those rows, with each id's token.
 pictures.grid(
     framed,
     lengths=[5, 4, 6],
@@ -296,18 +300,18 @@ def collate_with_bugs(examples):
 
 bad_ids, bad_lengths, bad_labels = collate_with_bugs(pairs)
 
-moved = [2, 0, 1]
-in_rows = {"axes": ("B",), "columns": [animals[number] for number in moved]}
+
+# %% collate-bug-drawing tags=["drawing"]
+# Draws the three tensors. Each id and each label has the colour of the word that it came with.
+def ids_from(sequences):
+    return collate_with_bugs(zip(sequences, kilograms, strict=True))[0]
+
+
+spelt = ["".join(token_of[number] for number in row if number) for row in bad_ids.tolist()]
 pictures.side_by_side(
-    pictures.grid(
-        bad_ids,
-        owners=[[number] * 4 for number in moved],
-        padding=bad_ids == 0,
-        rows=in_rows["columns"],
-        title="ids",
-    ),
-    pictures.grid(bad_lengths, title="lengths", owners=moved, **in_rows),
-    pictures.grid(bad_labels, title="labels: kilograms", owners=[0, 1, 2], **in_rows),
+    pictures.follow(ids_from, [ids for ids, _ in pairs], rows=spelt, title="bad_ids"),
+    pictures.grid(bad_lengths, columns=spelt, sequence_axis=None, title="bad_lengths"),
+    pictures.grid(bad_labels, columns=spelt, title="bad_labels, in kilograms"),
 )
 
 # %% collate-bug-explained [markdown]
@@ -431,7 +435,12 @@ grader.check("make_loader", make_loader)
 # %% waste-picture
 zoo = ["dog", "ox", "lynx", "antelope", "emu", "elephant"]
 
+as_given = [[0, 1], [2, 3], [4, 5]]
+by_length = [[1, 0], [4, 2], [3, 5]]
 
+
+# %% waste-drawing tags=["drawing"]
+# Draws the batches, padded in three ways.
 def draw_batches(batches, title, width=None):
     cells, owners, names = [], [], []
     for batch in batches:
@@ -440,15 +449,15 @@ def draw_batches(batches, title, width=None):
         owners += [[index] * len(zoo[index]) + [-1] * (wide - len(zoo[index])) for index in batch]
         names += [batch] + [""] * (len(batch) - 1)
     slots = [owner for row in owners for owner in row]
-    note = f"{slots.count(-1)} of {len(slots)} slots are padding."
+    wasted = slots.count(-1)
+    note = f"{wasted} of {len(slots)} slots are padding: {wasted / len(slots):.0%}."
     return pictures.grid(cells, owners=owners, rows=names, axes=("N", "T"), title=title, note=note)
 
 
-as_given = [[0, 1], [2, 3], [4, 5]]
 pictures.side_by_side(
-    draw_batches(as_given, "To the data set's longest", width=8),
-    draw_batches(as_given, "To each batch's longest"),
-    draw_batches([[1, 0], [4, 2], [3, 5]], "Similar lengths together"),
+    draw_batches(as_given, "as_given, to the data set's longest", width=8),
+    draw_batches(as_given, "as_given, to each batch's longest"),
+    draw_batches(by_length, "by_length, to each batch's longest"),
 )
 
 # %% waste-explained [markdown]
@@ -485,6 +494,30 @@ grader.check("padding_waste", padding_waste)
 
 # %% wasted_fraction-quiz
 
+# %% play [markdown]
+# **Move the slider.** It sets the batch size for the same six words. Batches of one waste nothing,
+# and in one batch of all six the order cannot help. Look for the size in between at which sorting by
+# length saves the most. Your `padding_waste` should agree with the count under each picture.
+
+
+# %% play-batch-size tags=["drawing"]
+# Draws the words in both orders, at a batch size that you choose.
+def both_orders(batch_size):
+    zoo_lengths, drawn, yours = [len(word) for word in zoo], [], []
+    for title, pairing in (("As given", as_given), ("Sorted by length", by_length)):
+        batches = [part.tolist() for part in torch.tensor(pairing).flatten().split(batch_size)]
+        drawn.append(draw_batches(batches, title))
+        try:
+            yours.append(f"{title}: {float(padding_waste(list(zoo_lengths), batches)):.0%}.")
+        except NotImplementedError:
+            yours = ["Not written yet. Solve that exercise, and run this cell again."]
+        except Exception as error:
+            yours = [f"It raised {type(error).__name__}: {error}"]
+    return pictures.side_by_side(*drawn, pictures.remark("Yours", " ".join(yours)))
+
+
+pictures.play(both_orders, batch_size=range(1, 7))
+
 # %% buckets [markdown]
 # ## Length buckets
 #
@@ -494,7 +527,7 @@ grader.check("padding_waste", padding_waste)
 
 # %% batch-sampler-shown
 print("indices by length:", sorted(range(6), key=lambda index: len(zoo[index])))
-print(list(DataLoader(zoo, batch_sampler=[[1, 0], [4, 2], [3, 5]], collate_fn=list)))
+print(list(DataLoader(zoo, batch_sampler=by_length, collate_fn=list)))
 
 # %% sorted-only [markdown]
 # That sampler is the sorted indices, cut into twos. For training it has two faults. Every
@@ -634,6 +667,8 @@ def timed_epoch(model, loader, device):
 # much is wasted in each of the three ways? Will the loss differ? This takes a few seconds.
 
 # %% measure-run tags=["nbval-ignore-output"]
+wastes, seconds, losses = {}, {}, {}
+
 if grader.ready("WordDataset", "collate_words", "padding_waste", "BucketSampler"):
     from grader.data.pronunciations import LETTERS, load_pronunciations
 
@@ -660,7 +695,6 @@ if grader.ready("WordDataset", "collate_words", "padding_waste", "BucketSampler"
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     counter = SoundCounter(len(LETTERS), pad).to(device)
-    wastes, seconds, losses = {}, {}, {}
     for way, (padded_together, sampler, collate_fn) in ways.items():
         loader = DataLoader(data, batch_sampler=sampler, collate_fn=collate_fn)
         wastes[way] = float(padding_waste(sizes, padded_together))
@@ -670,10 +704,16 @@ if grader.ready("WordDataset", "collate_words", "padding_waste", "BucketSampler"
 
     results = {f"waste, {way}": wastes[way] for way in ways}
     results |= {f"epoch seconds, {way}": seconds[way] for way in ways}
+
+# %% measure-drawing tags=["drawing", "nbval-ignore-output"]
+# Draws the times that the cell above has measured.
+if seconds:
     pictures.show(pictures.bars(seconds, title=f"One epoch, on {device.type}", unit="seconds"))
 
 # %% measure-target
-if grader.ready("WordDataset", "collate_words", "padding_waste", "BucketSampler"):
+if len(losses) < 3:
+    print(f"Only {len(losses)} of the 3 ways have been measured. Run the measurement to its end.")
+else:
     print("Shuffled batches waste more than 30%:", wastes["batch's longest"] > 0.30)
     print("Buckets waste at most 3%:", wastes["length buckets"] <= 0.03)
     same = math.isclose(min(losses.values()), max(losses.values()), rel_tol=1e-4)
@@ -709,6 +749,8 @@ strokes = [
 ]
 padded_strokes = pad_sequence(strokes, batch_first=True)  # (B, T, C)
 
+# %% signals-drawing tags=["drawing"]
+# Draws the padded strokes.
 pictures.grid(
     padded_strokes,
     axes=("B", "T", "C"),
