@@ -45,15 +45,24 @@ def spy(padded, lengths):
 
 trials = grader.audit(spy, word_ids).trials
 
-word_of_length = {3: 0, 2: 1, 4: 2}
-drawn = []
-for name, (ids, sizes) in zip(trials, seen[-4:], strict=True):
-    order = [word_of_length[size] for size in sizes.tolist()]
-    owners = [[word] * ids.size(1) for word in order]
-    is_padding = torch.arange(ids.size(1)) >= sizes.unsqueeze(1)
-    rows = [words[word] for word in order]
-    drawn.append(pictures.grid(ids, owners=owners, padding=is_padding, rows=rows, title=name))
-pictures.side_by_side(*drawn)
+
+# %% spy-drawing tags=["drawing"]
+# Draws the last four batches that the spy was given.
+def trial_picture(name, ids, sizes):
+    order = [[len(word) for word in words].index(size) for size in sizes.tolist()]
+
+    def placed(sequences):
+        batch = ids.clone()
+        for row, word in enumerate(order):
+            batch[row, : sizes[row]] = sequences[word]
+        return batch
+
+    return pictures.follow(placed, word_ids, rows=[words[word] for word in order], title=name)
+
+
+pictures.side_by_side(
+    *(trial_picture(name, *batch) for name, batch in zip(trials, seen[-4:], strict=True))
+)
 
 # %% trials [markdown]
 # Each batch is a **trial**. It differs in one thing from what it is compared with, and only real
@@ -84,7 +93,55 @@ grader.audit(score, word_ids)
 #
 # When something outside a sequence changes its answer, we say that it **leaks** in. The trials tell
 # leaks apart. A model can be fooled by how *much* padding there is, by what the padding *holds*, or
-# by the *other rows*.
+# by the *other rows*. Here is one model of each kind. All three are right for a word alone.
+
+
+# %% three-leaks
+def largest_id(padded, lengths):
+    return padded.amax(dim=1)
+
+
+def letter_count(padded, lengths):
+    return torch.full_like(lengths, padded.size(1))
+
+
+def first_id(padded, lengths):
+    B, T = padded.shape
+    return padded.view(T, B)[0]
+
+
+# %% play [markdown]
+# **Move the sliders**, one at a time, as the trials do. Each moves the answers of one model, and
+# leaves the other two as they were. Which model goes with which slider? An answer is outlined where
+# it differs from the answer for that word alone.
+
+
+# %% play-trials tags=["drawing"]
+# Draws the three models' answers, in a batch that you choose.
+def three_leaks(width, padding_holds, top_row):
+    order = [0, 1, 2] if top_row == "dog" else [2, 0, 1]
+    leaky = (largest_id, letter_count, first_id)
+
+    def batch_of(sequences):
+        rows = [sequences[word] for word in order]
+        return torch.stack([F.pad(row, (0, width - len(row)), value=padding_holds) for row in rows])
+
+    def answers(batch, sizes):
+        return torch.stack([leak(batch, torch.tensor(sizes)) for leak in leaky], dim=1)
+
+    alone = torch.cat([answers(ids[None], [len(ids)]) for ids in word_ids])
+    by_row = answers(batch_of(word_ids), [len(words[word]) for word in order])
+    together = torch.stack([by_row[order.index(word)] for word in range(3)])
+    wrong = (together != alone).nonzero().tolist()
+    style = {"axes": ("words", "models"), "rows": words, "columns": [f.__name__ for f in leaky]}
+    return pictures.side_by_side(
+        pictures.grid(alone, title="Each word alone", **style),
+        pictures.grid(together, marked=wrong, title="In the batch", **style),
+        pictures.follow(batch_of, word_ids, rows=[words[w] for w in order], title="The batch"),
+    )
+
+
+pictures.play(three_leaks, width=(4, 5, 6), padding_holds=(0, 7, 9), top_row=("dog", "lynx"))
 
 # %% trial_signatures-quiz
 
@@ -120,11 +177,12 @@ def real_mask(ids, lengths):
 # - **one at a time**, as an app would send them;
 # - **all at once**, in one batch and in no order, as a nightly job would.
 #
-# It shows each accuracy, and the word that batching moves the most. A point or two between the two
-# models is the luck of training. Run the next cell and read on: nothing in it is a trap.
+# After each repair, a cell calls `cost`. It draws each accuracy, and the word that batching moves the
+# most. A point or two between the two models is the luck of training. Run the next two cells and read
+# on: nothing in them is a trap.
 
 # %% cost-function
-results, losses, unchanged = {"training seconds": 0.0}, {}, {}
+results, costs = {"training seconds": 0.0}, {}
 
 
 def encode(word):
@@ -173,30 +231,44 @@ def cost(original, repaired, side="right", steps=200):
         "one at a time": in_batches(test, 1, side),
         "all at once": [make_batch(test, side)],
     }
-    names, accuracies, chances = [original.__name__, repaired.__name__], [], []
-    for name, kind in zip(names, (original, repaired), strict=True):
+    measured = {}
+    for kind in (original, repaired):
         torch.manual_seed(0)
         model, start = kind(*SIZES), time.perf_counter()
-        losses[name] = train(model, loss_of, batches, steps=steps, lr=0.02)
+        losses = train(model, loss_of, batches, steps=steps, lr=0.02)
         results["training seconds"] += time.perf_counter() - start
-        hits, chance = zip(*(predict(model, way) for way in ways.values()), strict=True)
-        accuracies.append([100 * hit.float().mean().item() for hit in hits])
-        chances.append(100 * torch.stack(chance[1:]))  # (2, words): alone, and all at once
-        results[f"{name}, worst accuracy"] = min(accuracies[-1]) / 100
+        hits, chances = zip(*(predict(model, way) for way in ways.values()), strict=True)
+        accuracy = {way: hit.float().mean().item() for way, hit in zip(ways, hits, strict=True)}
+        measured[kind] = {
+            "losses": losses,
+            "accuracy": accuracy,
+            "chances": torch.stack(chances[1:]),  # (2, words): alone, and all at once
+            "shifts": (chances[1] - chances[2]).abs(),  # (words,)
+        }
+        results[f"{kind.__name__}, worst accuracy"] = min(accuracy.values())
 
-    shifts = [(alone - together).abs() for alone, together in chances]
-    unchanged[names[1]] = shifts[1].max().item() < 0.1
-    worst = shifts[0].argmax().item()
+    costs.update(measured)  # only now, so that a run that is stopped does not count
+    return measured, [(word, sounds[sound]) for word, sound in test]
+
+
+# %% cost-drawing tags=["drawing"]
+# Draws a cost. This cell only defines how; the pictures come after each repair.
+def show_cost(measured, test, with_losses=False):
+    names, both = [kind.__name__ for kind in measured], list(measured.values())
+    ways, worst = list(both[0]["accuracy"]), both[0]["shifts"].argmax().item()
     word, sound = test[worst]
+    if with_losses:
+        curves = {name: one["losses"] for name, one in zip(names, both, strict=True)}
+        pictures.show(pictures.curve(curves, title="Training loss"))
     style = {"rows": names, "axes": ("models", "ways"), "sequence_axis": None, "digits": 1}
-    return pictures.side_by_side(
-        pictures.grid(accuracies, columns=ways, title="Words right, %", **style),
-        pictures.grid(
-            [chance[:, worst] for chance in chances],
-            columns=list(ways)[1:],
-            title=f"Probability that '{word}' ends in {sounds[sound]}, %",
-            **style,
-        ),
+    right = [[100 * share for share in one["accuracy"].values()] for one in both]
+    chances = [100 * one["chances"][:, worst] for one in both]
+    title = f"Probability that '{word}' ends in {sound}, %"
+    pictures.show(
+        pictures.side_by_side(
+            pictures.grid(right, columns=ways, title="Words right, %", **style),
+            pictures.grid(chances, columns=ways[1:], title=title, **style),
+        )
     )
 
 
@@ -263,11 +335,10 @@ print(grader.audit(model, word_ids).ok)  # if False, print the whole report
 # %% repair_averager-check
 grader.check("repair_averager", FixedAverager)
 
-# %% averager-cost tags=["nbval-ignore-output"]
+# %% averager-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training Averager and your repair.
 if grader.ready("repair_averager"):
-    table = cost(Averager, FixedAverager)
-    curves = {name: losses[name] for name in ("Averager", "FixedAverager")}
-    pictures.show(pictures.side_by_side(pictures.curve(curves, title="Training loss"), table))
+    show_cost(*cost(Averager, FixedAverager), with_losses=True)
 
 # %% hunt-2 [markdown]
 # Both losses fall, so an author with only the first curve would suspect nothing. But the original
@@ -332,9 +403,10 @@ print(grader.audit(model, word_ids).ok)
 # %% repair_two_way-check
 grader.check("repair_two_way", FixedTwoWay)
 
-# %% two-way-cost tags=["nbval-ignore-output"]
+# %% two-way-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training TwoWay and your repair.
 if grader.ready("repair_two_way"):
-    pictures.show(cost(TwoWay, FixedTwoWay))
+    show_cost(*cost(TwoWay, FixedTwoWay))
 
 # %% hunt-3 [markdown]
 # The accuracy hardly moves: the last sound is at the end of the word, where the unharmed forward
@@ -398,9 +470,10 @@ print(grader.audit(model, word_ids).ok)
 # %% repair_sorter-check
 grader.check("repair_sorter", FixedSorter)
 
-# %% sorter-cost tags=["nbval-ignore-output"]
+# %% sorter-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training Sorter and your repair.
 if grader.ready("repair_sorter"):
-    pictures.show(cost(Sorter, FixedSorter))
+    show_cost(*cost(Sorter, FixedSorter))
 
 # %% hunt-4 [markdown]
 # This bug sleeps through training, and through a test of one word at a time. It wakes on the first
@@ -417,13 +490,26 @@ if grader.ready("repair_sorter"):
 window = nn.Conv1d(1, 1, kernel_size=3, padding=1, bias=False).requires_grad_(False)
 window.weight.fill_(1.0)
 
-drawn = []
-for title, row in [("Alone", [1.0, 5]), ("Padded", [1.0, 5, 7, 7])]:
-    both = [row, window(torch.tensor([[row]]))[0, 0].tolist()]
-    owners = [[1, 1, -1, -1][: len(row)]] * 2
+print(window(torch.tensor([[[1.0, 5.0]]])))  # (B, H, T) = (1, 1, 2)
+print(window(torch.tensor([[[1.0, 5.0, 7.0, 7.0]]])))
+
+
+# %% window-drawing tags=["drawing"]
+# Draws what goes in and what comes out, with the last real step outlined.
+def window_picture(width, title, note=""):
+    def in_and_out(batch):
+        row = batch[1, :width]
+        return torch.stack([row, window(row[None, None])[0, 0]])
+
+    batch = pad_sequence(word_ids, batch_first=True, padding_value=7).float()
     labels = {"rows": ["in", "out"], "axes": ("rows", "T"), "marked": [(1, 1)]}
-    drawn.append(pictures.grid(both, owners=owners, title=title, **labels))
-pictures.side_by_side(*drawn)
+    return pictures.follow(in_and_out, batch, lengths=lengths, title=title, note=note, **labels)
+
+
+pictures.side_by_side(
+    window_picture(2, "Alone"),
+    window_picture(4, "Padded", "Hatching over colour: both ox and the padding reach it."),
+)
 
 # %% convolver-intro [markdown]
 # Alone, the last real step is 1 + 5 + 0. In the batch it is 1 + 5 + 7. The author of the next model
@@ -482,9 +568,10 @@ print(grader.audit(model, word_ids).ok)
 # %% repair_convolver-check
 grader.check("repair_convolver", FixedConvolver)
 
-# %% convolver-cost tags=["nbval-ignore-output"]
+# %% convolver-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training Convolver and your repair.
 if grader.ready("repair_convolver"):
-    pictures.show(cost(Convolver, FixedConvolver))
+    show_cost(*cost(Convolver, FixedConvolver))
 
 # %% what_a_culprit_is-quiz
 
@@ -547,9 +634,10 @@ print(grader.audit(model, word_ids).ok)
 # %% repair_weigher-check
 grader.check("repair_weigher", FixedWeigher)
 
-# %% weigher-cost tags=["nbval-ignore-output"]
+# %% weigher-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training Weigher and your repair.
 if grader.ready("repair_weigher"):
-    pictures.show(cost(Weigher, FixedWeigher))
+    show_cost(*cost(Weigher, FixedWeigher))
 
 # %% hunt-6 [markdown]
 # Again the accuracy says little. It compares a model with the labels, on average. Only comparing a
@@ -614,9 +702,10 @@ print(grader.audit(model, word_ids).ok)
 # %% repair_attender-check
 grader.check("repair_attender", FixedAttender)
 
-# %% attender-cost tags=["nbval-ignore-output"]
+# %% attender-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training Attender and your repair.
 if grader.ready("repair_attender"):
-    pictures.show(cost(Attender, FixedAttender))
+    show_cost(*cost(Attender, FixedAttender))
 
 # %% hunt-7 [markdown]
 # ## 7 · The left reader
@@ -672,20 +761,28 @@ print(grader.audit(model, word_ids, padding_side="left").ok)
 # %% repair_left_reader-check
 grader.check("repair_left_reader", FixedLeftReader)
 
-# %% left-reader-cost tags=["nbval-ignore-output"]
+# %% left-reader-cost tags=["drawing", "nbval-ignore-output"]
+# Draws what the bug cost, after training LeftReader and your repair.
 if grader.ready("repair_left_reader"):
-    pictures.show(cost(LeftReader, FixedLeftReader, side="left"))
+    show_cost(*cost(LeftReader, FixedLeftReader, side="left"))
 
 # %% left-reader-explained [markdown]
 # In training, this model only ever saw words that ended far to the right. Sent one at a time, short
 # words end at positions that it has never read an answer from.
+#
+# The next cell sums up the repairs whose cost you have measured. If you run an answer's cell again,
+# that is a new class, and its cost has to be measured again.
 
 # %% all-seven
-repairs = ["averager", "two_way", "sorter", "convolver", "weigher", "attender", "left_reader"]
-if grader.ready(*(f"repair_{name}" for name in repairs)):
-    worst = min(value for name, value in results.items() if name.startswith("Fixed"))
-    print("Every repair gives the same answers alone and batched:", all(unchanged.values()))
-    print("Every repair gets at least 60% right:", worst >= 0.6)
+for hunt in ("Averager", "TwoWay", "Sorter", "Convolver", "Weigher", "Attender", "LeftReader"):
+    repair = f"Fixed{hunt}"
+    found = costs.get(globals().get(repair))  # the class of that name, as it is now
+    if found is None:
+        print(f"{repair:15}  not measured: pass its check, and run the cell that draws its cost")
+    else:
+        same = found["shifts"].max().item() < 0.001
+        good = min(found["accuracy"].values()) >= 0.6
+        print(f"{repair:15}  same alone and batched: {same}   at least 60% right: {good}")
 
 # %% limits [markdown]
 # ## What an audit cannot tell you

@@ -7,9 +7,10 @@ import torch
 from torch import nn
 
 from grader import audit
+from grader.base.course import STARTERS
 from grader.checking.cases import cases_of
 from grader.exercises import tasks_of
-from tests.lesson_code import starter_namespace
+from tests.lesson_code import cells_of, run_cell, starter_namespace
 
 BATCH, WIDER, JUNK, ORDER = "in one batch", "more padding", "other pad values", "rows reordered"
 READS_PADDING = {BATCH, WIDER, JUNK}
@@ -89,3 +90,43 @@ def test_the_audit_passes_the_mistakes_that_say_so(notebook):
                 assert audit(model, [[3, 1, 4], [1, 2], [4, 2, 3, 1]], padding_side=side).ok
                 tried += 1
     assert tried
+
+
+def test_the_summary_speaks_only_of_the_repairs_that_were_measured(notebook, capsys):
+    cells, names = cells_of(STARTERS, "12_bug_hunt"), dict(notebook)
+
+    def measured():
+        capsys.readouterr()
+        run_cell(cells["all-seven"]["source"], names)
+        lines = capsys.readouterr().out.splitlines()
+        assert len(lines) == 7
+        return [line for line in lines if "not measured" not in line]
+
+    run_cell(cells["cost-function"]["source"], names)
+    del names["FixedWeigher"]  # its cell was never run
+    assert measured() == []
+    with pytest.raises(NotImplementedError):  # stops after the original has trained
+        names["cost"](names["Averager"], names["FixedAverager"], steps=2)
+    assert measured() == []
+
+    names["FixedAverager"] = type("FixedAverager", (names["Averager"],), {})  # repairs nothing
+    names["cost"](names["Averager"], names["FixedAverager"], steps=2)
+    (line,) = measured()
+    assert line.startswith("FixedAverager")
+    assert "True" not in line
+
+    run_cell(cells["repair_averager-answer"]["source"], names)
+    assert measured() == []
+
+
+@pytest.mark.parametrize(
+    ("slider", "model"), [({"width": 6}, 1), ({"padding_holds": 7}, 0), ({"top_row": "lynx"}, 2)]
+)
+def test_each_slider_moves_the_answers_of_one_model(notebook, slider, model):
+    def columns(**moved):
+        still = {"width": 4, "padding_holds": 0, "top_row": "dog"}
+        in_the_batch = notebook["three_leaks"](**still | moved).text.split("\n\n")[1]
+        return list(zip(*(row.split()[1:] for row in in_the_batch.splitlines()[2:]), strict=True))
+
+    before, after = columns(), columns(**slider)
+    assert [n for n in range(3) if before[n] != after[n]] == [model]
