@@ -19,8 +19,9 @@ from grader.data.split import is_held_out
 from grader.data.vocabulary import EOS, PAD, SOS, Vocabulary
 
 
-def test_every_word_of_a_to_z_is_kept_on_exactly_one_side():
-    training, held_out = load_pronunciations()
+@pytest.mark.parametrize("final", [False, True])
+def test_every_word_of_a_to_z_is_kept_on_exactly_one_side(final):
+    training, held_out = load_pronunciations(final=final)
     plain = {word for word in cmudict.words() if re.fullmatch("[a-z]+", word)}
     assert training.keys() | held_out.keys() == plain
     assert not training.keys() & held_out.keys()
@@ -55,6 +56,14 @@ def test_the_split_is_the_documented_hash():
     assert is_held_out("123456789", 63)
     assert not is_held_out("123456789", 62)
     assert all(is_held_out(word, 2) for word in load_pronunciations()[1])
+
+
+def test_the_final_split_is_the_next_bucket_and_trains_on_all_the_rest():
+    assert [n for n in range(1, 100) if is_held_out("123456789", n, final=True)] == [*range(32, 63)]
+    (_, tuned_on), (training, final) = load_pronunciations(), load_pronunciations(final=True)
+    assert len(tuned_on) == 2354
+    assert tuned_on.keys() <= training.keys()
+    assert all(is_held_out(word, 4) and not is_held_out(word, 2) for word in final)
 
 
 def test_both_vocabularies_start_with_the_special_tokens():
