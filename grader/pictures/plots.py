@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from itertools import cycle
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from grader.pictures.grids import as_list
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 # Not the sequences' colours: a line or a bar here is no sequence.
 _INKS = ("#4b3f8f", "#555555", "#a33b20")
 _DOTS_PER_INCH = 96
+_MOST_AVERAGED = 20
+_FEWEST_MEANS = 10
 
 
 def _plot(paint: Callable[["Axes"], None], title: str, alt: str, height: float = 2.9) -> Picture:
@@ -46,19 +49,36 @@ def curve(
     y_label: str = "loss",
     x: Sequence[float] | None = None,
     levels: Mapping[str, float] | None = None,
+    smooth: bool = False,
 ) -> Picture:
-    """Named lines, such as a loss over the steps of training, with `levels` ruled across."""
+    """Named lines, such as a loss over the steps of training, with `levels` ruled across.
+
+    `smooth` draws the mean of each run of up to 20 points, and says so in the legend.
+    """
+    points = {}
+    for name, ys in lines.items():
+        xs = range(1, len(ys) + 1) if x is None else x
+        run = min(len(ys) // _FEWEST_MEANS, _MOST_AVERAGED) if smooth else 1
+        if run > 1:
+            points[f"{name}, mean of {run} {x_label}s"] = _means(xs, run), _means(ys, run)
+        else:
+            points[name] = xs, ys
 
     def paint(axes: "Axes") -> None:
-        for (name, ys), ink, dashes in zip(lines.items(), cycle(_INKS), cycle(("-", "--", "-."))):
-            axes.plot(range(1, len(ys) + 1) if x is None else x, ys, dashes, color=ink, label=name)
+        styles = zip(cycle(_INKS), cycle(("-", "--", "-.")))
+        for (name, (xs, ys)), (ink, dashes) in zip(points.items(), styles, strict=False):
+            axes.plot(xs, ys, dashes if len(ys) > 1 else "o", color=ink, label=name)
         for (name, level), dashes in zip((levels or {}).items(), cycle((":", "--"))):
             axes.axhline(level, linestyle=dashes, linewidth=1, color="black", label=name)
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.legend(frameon=False)
 
-    told = (f"{name} goes from {ys[0]:.3g} to {ys[-1]:.3g}" for name, ys in lines.items())
+    told = (f"{name} goes from {ys[0]:.3g} to {ys[-1]:.3g}" for name, (_, ys) in points.items())
     return _plot(paint, title, f"{y_label} by {x_label}: {'; '.join(told)}.")
+
+
+def _means(values: Sequence[float], run: int) -> list[float]:
+    return [fmean(values[start : start + run]) for start in range(0, len(values), run)]
 
 
 def bars(sizes: Mapping[str, float], *, title: str, unit: str) -> Picture:
