@@ -7,7 +7,8 @@
 # - prove that its outputs, loss and gradients are the same in a batch as alone;
 # - sample many new names at once, and control how daring they are.
 #
-# About an hour and a half. Before: [07 · Batches](../07_batches/07_batches.ipynb).
+# About an hour and a half. There is a place to stop halfway.
+# Before: [07 · Batches](../07_batches/07_batches.ipynb).
 # Next: [09 · Seq2seq](../09_seq2seq/09_seq2seq.ipynb).
 
 # %% setup
@@ -57,6 +58,9 @@ tokens = [*ascii_lowercase, "<eos>", "<pad>"]
 vocabulary = {token: index for index, token in enumerate(tokens)}
 EOS, PAD = vocabulary["<eos>"], vocabulary["<pad>"]
 
+
+# %% ids-drawn tags=["drawing"]
+# Draws the ids that the model reads, and those that it chooses among.
 shown = [0, 1, 2, "…", 24, 25, EOS, PAD]
 pictures.grid(
     [shown, [*shown[:-1], ""]],
@@ -132,6 +136,9 @@ words = ["dog", "ox", "lynx"]
 read, predicted = [".dog", ".ox", ".lynx"], ["dog.", "ox.", "lynx."]
 x_rows, y_rows = [encode(text) for text in read], [encode(text) for text in predicted]
 
+
+# %% shift-drawn tags=["drawing"]
+# Draws `x_rows` and `y_rows`.
 pictures.side_by_side(
     pictures.grid(x_rows, tags=read, rows=words, title="x: what it reads", note="A dot is EOS."),
     pictures.grid(y_rows, tags=predicted, rows=words, title="y: what it should say next"),
@@ -231,7 +238,8 @@ batched = F.cross_entropy(bigram(x).transpose(1, 2), y, ignore_index=PAD)
 unpadded = F.cross_entropy(bigram(torch.cat(x_rows)), torch.cat(y_rows))
 print(f"batched {batched:.2f}   unpadded {unpadded:.2f}")
 
-# %% batching-bug-picture
+# %% batching-bug-picture tags=["drawing"]
+# Draws `y`, with the token that each id stands for.
 spelt = [[tokens[i].replace("<eos>", ".") for i in row] for row in y.tolist()]
 pictures.grid(y, tags=spelt, lengths=lengths, rows=words, title="y, as the loss reads it")
 
@@ -325,13 +333,18 @@ print(f"three batches of one: {name_perplexity(bigram, one_by_one, PAD):.1f}")
 # %% name_perplexity-check
 grader.check("name_perplexity", name_perplexity)
 
+# %% stop-here [markdown]
+# **A place to stop.** Save the notebook. When you come back, click the next cell and choose
+# "Run All Above Selected Cell" in the Run menu.
+
 # %% the-model [markdown]
 # ## The LSTM
 #
 # The bigram forgets all but one letter. An LSTM carries its state through the whole name. It must
 # read one way only: a backward direction would see the next letter, which is the answer.
 
-# %% the-model-picture
+# %% the-model-picture tags=["drawing"]
+# Draws the shapes on the way through the model.
 pictures.flow(
     *("x\n(B, T)", "embedding", "vectors\n(B, T, E)"),
     *("pack", "packed\n(N, E)", "lstm", "packed\n(N, H)", "unpack", "states\n(B, T, H)"),
@@ -464,13 +477,22 @@ if grader.ready("NameDataset", "collate_names", "NameModel"):
 # course's `train` repeats that step, on a GPU if you have one. It runs your own code, on shuffled
 # batches of 16, and takes some seconds.
 
+# %% final-split [markdown]
+# We chose the settings below by trying several, and keeping what did best on the held-out names. So
+# those names would now flatter the model. `final=True` holds out another tenth, which had no part in
+# the choice.
+#
+# The dinosaurs get 900 steps, which shows the model each name about 12 times. A shorter list gets
+# fewer steps, in proportion: shown its names much more often than that, the model learns them by heart
+# and does worse on new ones. That is **overfitting**.
+
 # %% train tags=["nbval-ignore-output"]
 names_file = None  # the dinosaurs; or a path to your own list, such as "towns.txt"
 
 for_training = ("name_vocabulary", "NameDataset", "collate_names", "name_perplexity", "NameModel")
 if grader.ready(*for_training):
-    names = load_names(names_file)
-    training, held_out = split_names(names)
+    names, model = load_names(names_file), None  # a new list needs a new model
+    training, held_out = split_names(names, final=True)
     name_ids = name_vocabulary(names)
     print(f"{len(names)} names, from {names[0]!r} to {names[-1]!r}, and {len(name_ids)} ids")
 
@@ -481,17 +503,29 @@ if grader.ready(*for_training):
     )
     model = NameModel(len(name_ids), embedding_dim=32, hidden_size=128, dropout=0.5)
 
+    steps = min(math.ceil(900 * len(set(names)) / len(dinosaurs)), 2000)
     started = time.perf_counter()
-    losses = train(model, name_loss, loader, steps=900, lr=0.01, weight_decay=0.1)
+    losses = train(model, name_loss, loader, steps=steps, lr=0.01, weight_decay=0.1)
     results = {"training seconds": time.perf_counter() - started}
     model.cpu().eval()  # what is left to do is small
 
     test_loader = DataLoader(NameDataset(held_out, name_ids), batch_size=64, collate_fn=collate)
-    results["perplexity"] = float(name_perplexity(model, test_loader, name_ids["<pad>"]))
-    results["nats a character"] = math.log(results["perplexity"])
+    perplexity = float(name_perplexity(model, test_loader, name_ids["<pad>"]))
     to_beat = float(name_perplexity(Bigram(training, name_ids), test_loader, name_ids["<pad>"]))
-    print(f"Held-out perplexity: {results['perplexity']:.1f}. The bigram's: {to_beat:.1f}.")
+    results |= {"perplexity": perplexity, "nats a character": math.log(perplexity)}
+    print(f"{len(held_out)} held out: {math.log(perplexity):.2f} nats a character.")
+    print(f"Perplexity: {perplexity:.1f}. The bigram's, on the same names: {to_beat:.1f}.")
 
+    if len(set(names)) < 200:
+        print("This list is too short to count on beating the bigram. Try 200 names or more:")
+        print("with fewer, the LSTM has little to learn from, and the score is partly luck.")
+    elif perplexity >= to_beat:
+        print("The bigram won. If the curve ends far below the LSTM's held-out level, the model")
+        print("has overfitted: try more names, or fewer steps. If not, try more steps.")
+
+# %% train-curve tags=["drawing", "nbval-ignore-output"]
+# Draws the loss during training, and both models' held-out loss.
+if grader.ready(trained="model"):
     levels = {"bigram, held out": math.log(to_beat), "LSTM, held out": results["nats a character"]}
     pictures.show(
         pictures.curve(
@@ -503,7 +537,7 @@ if grader.ready(*for_training):
     )
 
 # %% target
-if grader.ready(*for_training) and names_file is None:
+if grader.ready(trained="model") and names == dinosaurs:
     print("Held-out loss at most 1.65 nats a character:", results["nats a character"] <= 1.65)
 
 # %% temperature [markdown]
@@ -519,7 +553,8 @@ if grader.ready(*for_training) and names_file is None:
 #
 # **Predict, then run.** Which makes the favourite even likelier: a temperature of 0.5, or of 2?
 
-# %% temperature-picture
+# %% temperature-picture tags=["drawing"]
+# Draws three logits at three temperatures, and their probabilities.
 divided = torch.tensor([[4.0, 2.0, 0.0], [2.0, 1.0, 0.0], [1.0, 0.5, 0.0]])
 
 by_temperature = {"axes": ("temperatures", "V"), "rows": [0.5, 1, 2], "sequence_axis": None}
@@ -560,6 +595,32 @@ print(with_temperature(two_rows, 0.5).round(decimals=2))
 # %% with_temperature-check
 grader.check("with_temperature", with_temperature)
 
+# %% play [markdown]
+# **Move the slider.** Each row holds the bigram's logits for five letters that might follow a word's
+# first. Cold, the favourite takes nearly everything, and hot, the five draw level. At every temperature,
+# each row of your batch should equal that row alone.
+
+
+# %% play-temperature tags=["drawing"]
+# Draws the chances of five next letters: for each row alone, and in your batch.
+def at_temperature(temperature):
+    logits = bigram(encode("dol"))[:, encode("aeior")]
+    powers = [row.exp().double() ** (1 / temperature) for row in logits]
+    labels = {"axes": ("B", "V"), "rows": ["after d", "after o", "after l"], "columns": "aeior"}
+    alone = pictures.grid([row / row.sum() for row in powers], title="Each row alone", **labels)
+    try:
+        yours = pictures.grid(with_temperature(logits, temperature), title="Yours", **labels)
+    except NotImplementedError:
+        yours = pictures.remark(
+            "Yours", "Not written yet. Solve that exercise, and run this cell again."
+        )
+    except Exception as error:
+        yours = pictures.remark("Yours", f"It cannot be drawn. {type(error).__name__}: {error}")
+    return pictures.side_by_side(alone, yours)
+
+
+pictures.play(at_temperature, temperature=(0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 20.0))
+
 # %% ragged-ends [markdown]
 # ## Many names at once
 #
@@ -580,6 +641,8 @@ def scripted_step(ids, state):
     return script_ids[:, position].clone(), position + 1  # the next ids (B,), and the new state
 
 
+# %% scripted-picture tags=["drawing"]
+# Draws the script.
 pictures.grid(
     script_ids,
     tags=script,
@@ -633,6 +696,9 @@ grader.check("sample_names", sample_names)
 # %% invent [markdown]
 # Now for the real `step`. It runs your layers on one token a row, so nothing needs packing.
 # `torch.multinomial` draws one class from each row of probabilities.
+#
+# Each row has room for the list's longest name and its EOS. A row with no EOS by then was cut short,
+# so it is no name, and is left out.
 
 
 # %% invent-code tags=["nbval-ignore-output"]
@@ -644,20 +710,22 @@ def draw_next(model, temperature, ids, state):
     return torch.multinomial(with_temperature(logits, temperature), 1).squeeze(1), state
 
 
-def invent(model, name_ids, count, temperature):
+def invent(model, name_ids, count, temperature, longest=30):
+    """Draw `count` rows, and return the names of those that end within `longest` letters."""
     eos_id, pad_id = name_ids["<eos>"], name_ids["<pad>"]
     start = torch.full((count,), eos_id, device=model.output.weight.device)
-    rows = sample_names(partial(draw_next, model, temperature), start, 30, eos_id, pad_id)
+    rows = sample_names(partial(draw_next, model, temperature), start, longest + 1, eos_id, pad_id)
+    ended = [row for row in rows.tolist() if eos_id in row]
     letters = {index: token for token, index in name_ids.items() if index < eos_id}
-    return ["".join(letters.get(index, "") for index in row) for row in rows.tolist()]
+    return ["".join(letters.get(index, "") for index in row) for row in ended]
 
 
-if grader.ready(*for_training, "with_temperature", "sample_names"):
+if grader.ready("with_temperature", "sample_names", trained="model"):
     for temperature in (0.3, 0.8, 1.5):
-        invented = invent(model, name_ids, 200, temperature)
-        new = set(invented) - set(names)
-        print(f"Temperature {temperature}: {len(new)} different new names in 200 draws")
-        print("   ", ", ".join(invented[:6]))
+        invented = invent(model, name_ids, 200, temperature, longest=max(map(len, names)))
+        new, cut = set(invented) - {"", *names}, 200 - len(invented)
+        print(f"At {temperature}: {len(new)} different new names in 200 draws, {cut} cut short")
+        print("   ", invented[:5])
 
 # %% own-list [markdown]
 # Cold, the model plays safe and repeats itself. Hot, nearly every name is new, and fewer sound like
@@ -665,12 +733,13 @@ if grader.ready(*for_training, "with_temperature", "sample_names"):
 #
 # ## Your own list
 #
-# Save some names in a UTF-8 text file beside this notebook, one on each line and with no heading:
-# towns, bands, plants. A few hundred or more work best. Set `names_file` in the training cell to
-# its name, then run that cell again, and the one that invents names.
+# Save some names beside this notebook, one on each line: towns, bands, plants. A text file will do, or
+# one column of a spreadsheet saved as CSV. Leave out any heading, which would be read as a name. A few
+# hundred or more work best. Set `names_file` in the training cell to the file's name, and run the
+# cells from there down.
 #
-# Capitals, blank lines and stray spaces are tidied up, and accents are kept. No name is dropped: a
-# line that cannot be used stops the loading, with a message that says which.
+# Capitals, blank lines and stray spaces are tidied up. Accents and commas are kept. No name is dropped:
+# what cannot be used, such as a table of several columns, stops the loading with a message that says why.
 
 # %% names_symptoms-quiz
 

@@ -1,5 +1,6 @@
 """What lesson 08 says and its own outputs do not show, with the course's own answers."""
 
+import random
 from functools import partial
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from torch import nn
 from grader.base.course import SOLUTIONS
 from grader.checking.exercise import Exercise
 from grader.data.names import load_names
+from grader.data.pronunciations import load_pronunciations
 from grader.exercises import tasks_of
 from tests.lesson_code import cells_of, starter_namespace
 
@@ -25,7 +27,7 @@ def lesson():
         if isinstance(task, Exercise):
             exec(cells[f"{task.id}-answer"]["source"], names)
     # Run again, so that its functions call the solutions, but with nothing ready to train.
-    names["grader"] = SimpleNamespace(ready=lambda *_: False)
+    names["grader"] = SimpleNamespace(ready=lambda *_, **__: False)
     exec(cells["invent-code"]["source"], names)
     return SimpleNamespace(**names)
 
@@ -119,14 +121,14 @@ def test_unshifted_targets_teach_copying(lesson, batch):
     x, _, lengths = batch
     model = lesson.NameModel(28, 16, 32, 0.0)
     assert fit(model, x, x, lengths, steps=120) < 0.1
-    assert set(lesson.invent(model, lesson.vocabulary, 20, 0.5)) == {""}
+    assert set(lesson.invent(model, lesson.vocabulary, 20, 0.5, 30)) == {""}
 
 
 def test_without_eos_among_the_targets_names_run_on(lesson, batch):
     x, y, lengths = batch
     model = lesson.NameModel(28, 16, 32, 0.0)
     fit(model, x, y.masked_fill(y == 26, 27), lengths)
-    assert {len(name) for name in lesson.invent(model, lesson.vocabulary, 20, 0.5)} == {30}
+    assert lesson.invent(model, lesson.vocabulary, 20, 0.5, 30) == []  # all were cut short
 
 
 def test_only_a_bidirectional_model_sees_later_letters(lesson, batch):
@@ -148,4 +150,49 @@ def test_another_list_goes_from_its_file_to_new_names(lesson, tmp_path):
     model = lesson.NameModel(len(vocabulary), 8, 16, 0.5).eval()
     collate = partial(lesson.collate_names, pad_id=vocabulary["<pad>"])
     assert all(lesson.batched_and_alone(model, items, collate).values())
-    assert set("".join(lesson.invent(model, vocabulary, 50, 1.0))) == set("".join(names))
+    assert set("".join(lesson.invent(model, vocabulary, 50, 1.0, 30))) == set("".join(names))
+
+
+@pytest.mark.parametrize(("longest", "names"), [(40, ["a" * 40] * 2), (39, [])])
+def test_a_name_may_be_as_long_as_the_longest_and_a_cut_one_is_none(
+    lesson, monkeypatch, longest, names
+):
+    def forty_letters(model, temperature, ids, state):
+        return torch.full_like(ids, 26 if state == 40 else 0), (state or 0) + 1
+
+    monkeypatch.setitem(lesson.invent.__globals__, "draw_next", forty_letters)
+    model = lesson.NameModel(28, 8, 16, 0.5)
+    assert lesson.invent(model, lesson.vocabulary, 2, 1.0, longest) == names
+
+
+def run_training_cell(lesson, file, **replaced):
+    cells, names = cells_of(SOLUTIONS, LESSON), {**vars(lesson), **replaced}
+    names["grader"] = SimpleNamespace(ready=lambda *_, **__: True)
+    exec(cells["train"]["source"].replace("names_file = None", f"names_file = {file!r}"), names)
+    return SimpleNamespace(**names)
+
+
+def list_of_words(folder, count):
+    file = folder / "words.txt"
+    file.write_text("\n".join(random.Random(0).sample(list(load_pronunciations()[0]), count)))
+    return str(file)
+
+
+def test_a_few_hundred_names_get_fewer_steps_and_beat_the_bigram(lesson, tmp_path, capsys):
+    ran = run_training_cell(lesson, list_of_words(tmp_path, 411))
+    assert len(ran.losses) == 281
+    assert ran.perplexity < ran.to_beat
+    assert "too short" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("count", [2, 50])
+def test_a_short_list_is_said_to_be_too_short(lesson, tmp_path, capsys, count):
+    run_training_cell(lesson, list_of_words(tmp_path, count))
+    assert "too short to count on beating the bigram" in capsys.readouterr().out
+
+
+def test_the_dinosaurs_get_900_steps_and_a_loss_to_the_bigram_is_explained(lesson, capsys):
+    ran = run_training_cell(lesson, None, train=lambda *_, steps, **__: [3.3] * steps)
+    assert len(ran.losses) == 900
+    assert round(900 * 16 / len(ran.training)) == 12
+    assert "The bigram won" in capsys.readouterr().out
