@@ -38,8 +38,10 @@ spellings = [[3, 1, 4], [1, 5], [9, 2, 6, 5]]
 sounds = [["D", "AO", "G"], ["AA", "K", "S"], ["L", "IH", "NG", "K", "S"]]
 sound_ids = [PHONEMES.encode(row) for row in sounds]
 
+# %% three-words-picture tags=["drawing"]
+# Draws the ids of the letters, and of the phonemes.
 pictures.side_by_side(
-    pictures.grid(spellings, axes=("B", "S"), rows=words, tags=words, title="Source: letters"),
+    pictures.grid(spellings, axes=("B", "S"), rows=words, letters=True, title="Source: letters"),
     pictures.grid(sound_ids, rows=words, tags=sounds, title="Target: phonemes"),
 )
 
@@ -51,7 +53,8 @@ pictures.side_by_side(
 # A **sequence-to-sequence** model, or seq2seq, has two halves. The **encoder** reads the whole source
 # into a state. The **decoder** starts from that state, and writes the target a token at a time.
 
-# %% overview
+# %% overview tags=["drawing"]
+# Draws the two halves.
 pictures.flow(
     "source\n(B, S)",
     "encoder",
@@ -72,15 +75,20 @@ pictures.flow(
 
 
 # %% eos-after-padding
-def draw_tokens(ids, rows=words, **options):
-    names = [[PHONEMES.tokens[i].strip("<>").upper() for i in row] for row in ids.tolist()]
-    return pictures.grid(ids, tags=names, padding=ids == PAD, rows=rows, **options)
-
-
 middle = pad_sequence([torch.tensor(row) for row in sound_ids], batch_first=True)  # (B, 5)
 framed = torch.cat([torch.full((3, 1), SOS), middle, torch.full((3, 1), EOS)], dim=1)  # (B, 7)
 
-draw_tokens(framed)
+
+# %% eos-after-padding-picture tags=["drawing"]
+# Draws `framed`, with each id's token.
+def draw_tokens(ids, rows=words, **options):
+    ids = [torch.as_tensor(row).tolist() for row in ids]
+    names = [[PHONEMES.tokens[i].strip("<>").upper() for i in row] for row in ids]
+    padding = [[i == PAD for i in row] for row in ids]
+    return pictures.grid(ids, tags=names, padding=padding, rows=rows, **options)
+
+
+draw_tokens(framed, title="framed")
 
 # %% frame_targets-statement [markdown]
 # Alone, *dog* would have EOS straight after `G`. Here it comes two slots later, because *lynx* is in
@@ -163,12 +171,16 @@ def join_directions(state):
 
 
 numbered = torch.arange(12).view(4, 3, 1)  # a stand-in for h, with H/2 = 1
+joined = join_directions(numbered)  # (L, B, H)
+
+# %% join-directions-drawn tags=["drawing"]
+# Draws the state before and after.
 slices = ["layer 0 forward", "layer 0 backward", "layer 1 forward", "layer 1 backward"]
 by_word = {"sequence_axis": 1, "columns": words}
 pictures.side_by_side(
     pictures.grid(numbered, axes=("2L", "B", "H/2"), rows=slices, title="Encoder's", **by_word),
     pictures.grid(
-        join_directions(numbered),
+        joined,
         axes=("L", "B", "H"),
         rows=["layer 0", "layer 1"],
         title="Decoder's",
@@ -270,7 +282,8 @@ print("Step by step equals all at once:", torch.allclose(torch.cat(pieces), at_o
 # Our batches are batch-first, so the axes are swapped on the way in and on the way out. As lesson 05
 # showed, `reshape` would give the right shape with the wrong words in it.
 
-# %% decoder-flow
+# %% decoder-flow tags=["drawing"]
+# Draws the shapes on the way through the decoder.
 pictures.flow(
     "tokens\n(B, T)",
     "embed,\nswap axes",
@@ -352,6 +365,8 @@ class CountingDecoder(nn.Module):
         return torch.zeros(*tokens.shape, len(PHONEMES)), (count, count)
 
 
+# %% two-ways-picture tags=["drawing"]
+# Draws what `forward` and `step` do.
 pictures.side_by_side(
     pictures.flow(
         "source",
@@ -471,7 +486,8 @@ print(f"loss {F.cross_entropy(logits.transpose(1, 2), target, ignore_index=PAD):
 # Each step has to be scored against the *next* token. Read these two grids cell for cell: fed SOS,
 # the decoder should give `D`, and fed `G`, it should give EOS.
 
-# %% shift-picture
+# %% shift-picture tags=["drawing"]
+# Draws what is fed, beside what is scored.
 pictures.side_by_side(
     draw_tokens(target[:, :6], title="What is fed", marked=[(0, 4), (1, 4)]),
     draw_tokens(target[:, -6:], title="What it should give", marked=[(0, 4), (1, 4)]),
@@ -553,7 +569,12 @@ def decode_one(model, ids, max_steps=30):
     return written
 
 
-ox = [PHONEMES.tokens[i].strip("<>").upper() for i in decode_one(reciter, [1, 5])]
+ox_ids = decode_one(reciter, [1, 5])
+print(ox_ids)
+
+# %% one-word-picture tags=["drawing"]
+# Draws those steps.
+ox = [PHONEMES.tokens[i].strip("<>").upper() for i in ox_ids]
 pictures.chain(
     ["SOS", *ox[:-1]], ox, sequence=1, start="state", title="Decoding ox: fed above, chosen below"
 )
@@ -568,7 +589,8 @@ pictures.chain(
 #
 # **Predict, then run.** What goes wrong if it stops at the first EOS? And if it stops at the last?
 
-# %% batch-stop-damage
+# %% batch-stop-damage tags=["drawing"]
+# Draws what the batch has written, for each way of stopping.
 recited = reciter.start(source, source_lengths)  # all that each row would say
 
 pictures.side_by_side(
@@ -585,15 +607,20 @@ pictures.side_by_side(
 # The cure is a **done flag** for each row, which turns True at its EOS and stays True. A row that is
 # done still goes through the model, to keep the batch a rectangle, but it writes PAD whatever it
 # chooses. We say that it is **frozen**. The loop stops when all the flags are True.
+#
+# **Move the slider.** Watch the flags of *dog* and *ox* turn on step 3, and see what those rows write
+# while *lynx* goes on.
 
-# %% done-flags-slider tags=["nbval-ignore-output"]
-frames = []
-for t in range(6):
-    written = target[:, 1 : t + 2]
+
+# %% done-flags-slider tags=["drawing"]
+# Draws the flags, and all that has been written, after each step.
+def after_step(step):
+    written = target[:, 1 : step + 2]
     labels = [f"{word}: done={EOS in row}" for word, row in zip(words, written, strict=True)]
-    frames.append(draw_tokens(written, rows=labels, title=f"After step {t}"))
+    return draw_tokens(written, rows=labels, axes=("B", "N"), title=f"After step {step}")
 
-pictures.slider(frames)
+
+pictures.play(after_step, step=range(6))
 
 # %% freeze_finished-statement [markdown]
 # Do the bookkeeping for one step.
@@ -676,12 +703,38 @@ print(greedy_decode(reciter, source, source_lengths))
 # %% greedy_decode-check
 grader.check("greedy_decode", greedy_decode)
 
+# %% play [markdown]
+# **Move the slider.** It sets `max_steps`. Wherever that cuts the words off, each row of yours should
+# be what the word gets alone, and then PAD. Past 6 steps, nothing more should change.
+
+
+# %% play-max-steps tags=["drawing"]
+# Draws each word decoded alone, beside your batch.
+def alone_and_batched(max_steps):
+    alone = [decode_one(reciter, ids, max_steps) for ids in spellings]
+    try:
+        decoded = greedy_decode(reciter, source.clone(), source_lengths.clone(), max_steps)
+        yours = draw_tokens(decoded, axes=("B", "N"), title="Yours")
+    except NotImplementedError:
+        yours = pictures.remark(
+            "Yours", "Not written yet. Solve that exercise, and run this cell again."
+        )
+    except Exception as error:
+        yours = pictures.remark("Yours", f"It cannot be drawn. {type(error).__name__}: {error}")
+    return pictures.side_by_side(
+        draw_tokens(alone, axes=("B", "N"), title="Each word alone"), yours
+    )
+
+
+pictures.play(alone_and_batched, max_steps=range(1, 9))
+
 # %% training [markdown]
 # ## Train it
 #
 # The data is Carnegie Mellon University's Pronouncing Dictionary: about 117,000 words and names, of
-# which 2% are held out. All 26 letters are in the vocabulary `LETTERS`. `word_batches` makes length
-# buckets, as in lesson 07, and `train` is an ordinary training loop around your loss.
+# which 2% are held out. As in lesson 08, `final=True` picks words that had no part in choosing our settings.
+# All 26 letters are in the vocabulary `LETTERS`. `word_batches` makes length buckets, as in lesson 07,
+# and `train` is an ordinary training loop around your loss.
 #
 # One trick helps so short a run. An LSTM's **forget gate** decides how much of `c` each step keeps.
 # Raising its bias makes the new model keep more, so that the spelling lasts until the decoder needs it.
@@ -690,10 +743,8 @@ grader.check("greedy_decode", greedy_decode)
 
 # %% train tags=["nbval-ignore-output"]
 needed = ("Encoder", "Decoder", "Seq2Seq", "teacher_forced_loss", "greedy_decode")
-results = {}
-
 if grader.ready(*needed):
-    training, held_out = load_pronunciations()
+    training, held_out = load_pronunciations(final=True)
 
     torch.manual_seed(0)
     sizes = {"embedding_size": 32, "hidden_size": 192, "num_layers": 1, "pad_id": PAD}
@@ -706,11 +757,12 @@ if grader.ready(*needed):
     batches = word_batches(training, batch_size=48)
     started = time.perf_counter()
     losses = train(model, teacher_forced_loss, batches, steps=2800, lr=0.014, weight_decay=0.05)
-    results["training seconds"] = time.perf_counter() - started
+    results = {"training seconds": time.perf_counter() - started}
 
-    means = [block.mean().item() for block in torch.tensor(losses).split(20)]
-    steps = range(0, len(losses), 20)
-    pictures.show(pictures.curve({"mean of 20 steps": means}, x=steps, title="Training loss"))
+# %% train-curve tags=["drawing", "nbval-ignore-output"]
+# Draws the loss during training.
+if grader.ready(trained="model"):
+    pictures.show(pictures.curve({"loss": losses}, smooth=True, title="Training loss"))
 
 # %% scoring [markdown]
 # That loss is measured with the teacher's help. The real test is to decode words that the model has
@@ -721,7 +773,7 @@ if grader.ready(*needed):
 # share of words with any error at all. Where a word has several pronunciations, the closest counts.
 
 # %% score tags=["nbval-ignore-output"]
-if grader.ready(*needed):
+if grader.ready("greedy_decode", trained="model"):
     rates = evaluate(model, greedy_decode, held_out)
     results["phoneme error rate"], results["word error rate"] = rates
     print(f"{len(held_out)} held-out words: {rates}\n")
@@ -732,8 +784,9 @@ if grader.ready(*needed):
         print(f"{word:15}{' '.join(said):32}{' '.join(held_out[word][0])}")
 
 # %% target-met
-if grader.ready(*needed):
-    print("Phoneme error rate at most 13%:", results["phoneme error rate"] <= 0.13)
+if grader.ready("greedy_decode", trained="model"):
+    error_rate = evaluate(model, greedy_decode, held_out).phoneme
+    print("Phoneme error rate at most 13%:", error_rate <= 0.13)
 
 # %% your-word [markdown]
 # Type a word of your own between the quotes. It need not be a real one.
@@ -741,7 +794,7 @@ if grader.ready(*needed):
 # %% pronounce tags=["nbval-ignore-output"]
 your_word = "padding"
 
-if grader.ready(*needed):
+if grader.ready("greedy_decode", trained="model"):
     print(pronounce(model, greedy_decode, your_word))
 
 # %% race [markdown]
@@ -751,21 +804,26 @@ if grader.ready(*needed):
 # in batches of 250 and in batches of one. The rule says that the answers must be the same.
 
 # %% race-timing tags=["nbval-ignore-output"]
-if grader.ready(*needed):
+if grader.ready("greedy_decode", trained="model"):
     thousand = list(held_out)[:2000:2]
     answers, seconds = {}, {}
     for way, batch_size in (("batched decoding", 250), ("one at a time", 1)):
         started = time.perf_counter()
         answers[way] = transcribe(model, greedy_decode, thousand, batch_size)
         seconds[way] = results[f"{way} seconds"] = time.perf_counter() - started
+        print(f"{way}: {seconds[way]:.2f} seconds")
+    results["same alone"] = answers["batched decoding"] == answers["one at a time"]
 
+# %% race-picture tags=["drawing", "nbval-ignore-output"]
+# Draws the two times, once they have been measured.
+if grader.ready(trained="model") and "same alone" in results:
     speed_up = seconds["one at a time"] / seconds["batched decoding"]
     title = f"1,000 words: {speed_up:.0f} times as fast in batches"
     pictures.show(pictures.bars(seconds, title=title, unit="seconds"))
 
 # %% race-result
-if grader.ready(*needed):
-    print("The same for all 1,000 words:", answers["batched decoding"] == answers["one at a time"])
+if grader.ready("greedy_decode", trained="model"):
+    print("The same for all 1,000 words:", results.get("same alone", "run the timing cell first"))
 
 # %% bottleneck [markdown]
 # ## Where it fails
@@ -773,14 +831,17 @@ if grader.ready(*needed):
 # However long a word is, all of it has to pass through one state of a fixed size. Here is the error
 # rate by the number of letters.
 
-# %% by-length tags=["nbval-ignore-output"]
-if grader.ready(*needed):
+# %% by-length tags=["drawing", "nbval-ignore-output"]
+# Draws the error rate of short and of long held-out words.
+if grader.ready("greedy_decode", trained="model"):
     groups = {"up to 6": range(7), "7 to 9": range(7, 10), "10 to 12": range(10, 13)}
     groups["13 or more"] = range(13, 100)
     percent = {}
     for name, letters in groups.items():
         group = {word: listed for word, listed in held_out.items() if len(word) in letters}
-        percent[name] = 100 * evaluate(model, greedy_decode, group).phoneme
+        percent[f"{name} ({len(group)} words)"] = (
+            100 * evaluate(model, greedy_decode, group).phoneme
+        )
 
     pictures.show(pictures.bars(percent, title="Phoneme error rate, by letters", unit="per cent"))
 
