@@ -7,7 +7,8 @@
 # - read an alignment plot, to see where your model looks;
 # - follow several answers for every word of a batch at once, and get what each word gets alone.
 #
-# Two parts, of about 45 minutes each. Before: [09 · Seq2seq](../09_seq2seq/09_seq2seq.ipynb).
+# Two parts, of about 45 minutes each. There is a place to stop between them.
+# Before: [09 · Seq2seq](../09_seq2seq/09_seq2seq.ipynb).
 # Next: [11 · Transformer](../11_transformer/11_transformer.ipynb).
 
 # %% setup
@@ -37,7 +38,6 @@ from grader.training import encode_words, evaluate, train, transcribe, word_batc
 words = ["dog", "ox", "lynx"]
 source = torch.tensor([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])  # (B, S)
 lengths = torch.tensor([3, 2, 4])  # (B,)
-letters = ["dog_", "ox__", "lynx"]
 
 memory = torch.tensor(
     [
@@ -47,6 +47,10 @@ memory = torch.tensor(
     ]
 )  # (B, S, H)
 
+
+# %% three-words-picture tags=["drawing"]
+# Draws the memory, with each vector's letter.
+letters = ["dog_", "ox__", "lynx"]
 pictures.grid(
     memory, axes=("B", "S", "H"), lengths=lengths, rows=words, tags=letters, title="memory"
 )
@@ -69,11 +73,18 @@ ox_scores = ox @ query  # (2,)
 ox_weights = ox_scores.softmax(dim=0)  # (2,)
 ox_context = ox_weights @ ox  # (H,)
 
-by_letter = {"axes": ("S",), "owners": [1, 1], "columns": "ox"}
+
+# %% one-query-picture tags=["drawing"]
+# Draws the three steps.
+def draw_step(step, **options):
+    return pictures.follow(lambda batch: step(batch[1, :2]), memory, lengths=lengths, **options)
+
+
+by_letter = {"axes": ("S",), "columns": "ox"}
 pictures.side_by_side(
-    pictures.grid(ox_scores, title="1. scores", **by_letter),
-    pictures.grid(ox_weights, title="2. weights", **by_letter),
-    pictures.grid(ox_context, title="3. context", axes=("H",), owners=[1, 1]),
+    draw_step(lambda ox: ox @ query, title="1. scores", **by_letter),
+    draw_step(lambda ox: (ox @ query).softmax(dim=0), title="2. weights", **by_letter),
+    draw_step(lambda ox: (ox @ query).softmax(dim=0) @ ox, title="3. context", axes=("H",)),
 )
 
 # %% attention-defined [markdown]
@@ -88,16 +99,15 @@ pictures.side_by_side(
 # %% batched-scores
 queries = query.expand(3, 1, 2)  # (B, Q, H): the same query for each word, and Q = 1
 scores = queries @ memory.transpose(1, 2)  # (B, Q, H) @ (B, H, K) -> (B, Q, K)
+plain_weights = scores.softmax(dim=2)  # (B, Q, K)
 
-
-def draw_keys(values, title):
-    """Draw the one query of a (B, 1, K) tensor."""
-    return pictures.grid(
-        values[:, 0], axes=("B", "K"), lengths=lengths, rows=words, tags=letters, title=title
-    )
-
-
-pictures.side_by_side(draw_keys(scores, "scores"), draw_keys(scores.softmax(dim=2), "weights"))
+# %% batched-scores-picture tags=["drawing"]
+# Draws the scores and the weights of each word's one query.
+by_key = {"axes": ("B", "K"), "lengths": lengths, "rows": words, "tags": letters}
+pictures.side_by_side(
+    pictures.grid(scores[:, 0], title="scores", **by_key),
+    pictures.grid(plain_weights[:, 0], title="plain_weights", **by_key),
+)
 
 # %% zero-is-a-score [markdown]
 # No. A zero key scores 0, and 0 is a respectable score: it beats the −1 of *o*. The padding takes about 0.4
@@ -117,13 +127,19 @@ second = scores.softmax(dim=2).masked_fill(is_padding, 0.0)
 scores.masked_fill(is_padding, -100.0)
 third = scores.softmax(dim=2)
 
-pictures.grid(
-    [ox_weights, first[1, 0], second[1, 0], third[1, 0]],
-    axes=("attempts", "K"),
-    owners=[[1, 1, -1, -1]] * 4,
-    rows=["alone", "first", "second", "third"],
-    columns="ox__",
-    title="The weights of ox",
+# %% three-attempts-picture tags=["drawing"]
+# Draws the weights of ox: alone, and from each attempt.
+pictures.side_by_side(
+    draw_step(lambda ox: (ox @ query).softmax(dim=0), title="ox alone", axes=("K",), columns="ox"),
+    pictures.follow(
+        lambda attempts: attempts[1].T,
+        torch.cat([first, second, third], dim=1).transpose(1, 2),
+        lengths=lengths,
+        axes=("attempts", "K"),
+        rows=["first", "second", "third"],
+        columns="ox__",
+        title="ox in the batch",
+    ),
 )
 
 # %% attempts-explained [markdown]
@@ -133,7 +149,8 @@ pictures.grid(
 #
 # A key gets no weight when the `exp` of its score is 0.
 
-# %% exp-of-scores
+# %% exp-of-scores tags=["drawing"]
+# Draws five scores, and the `exp` of each.
 trial = torch.tensor([1.0, 0.0, -1.0, -5.0, -torch.inf])
 
 pictures.grid(
@@ -173,6 +190,33 @@ print(attention_weights(scores, lengths).round(decimals=2))
 
 # %% attention_weights-check
 grader.check("attention_weights", attention_weights)
+
+# %% play [markdown]
+# **Move the sliders.** They change only the padding: how many keys there are, and what the padded ones
+# score. A plain softmax moves with both, and is hatched wherever the padding reaches it. Your weights
+# should stay equal to each word's alone.
+
+
+# %% play-padded-keys tags=["drawing"]
+# Draws three sets of weights for the same words, under padding that you choose.
+def three_weightings(keys, padding_scores):
+    real_scores = [row[0, :length] for row, length in zip(scores, lengths, strict=True)]
+    batch = torch.full((3, keys), float(padding_scores))
+    for row, real in enumerate(real_scores):
+        batch[row, : len(real)] = real
+
+    def yours(batch):
+        return attention_weights(batch.unsqueeze(1), lengths.clone())[:, 0]
+
+    labels = {"axes": ("B", "K"), "rows": words, "lengths": lengths}
+    return pictures.side_by_side(
+        pictures.grid([row.softmax(0) for row in real_scores], title="Each word alone", **labels),
+        pictures.follow(lambda batch: batch.softmax(1), batch, title="A plain softmax", **labels),
+        pictures.follow(yours, batch, title="Yours", **labels),
+    )
+
+
+pictures.play(three_weightings, keys=range(4, 7), padding_scores=(0, 3, -3))
 
 # %% pad_key_weight-quiz
 
@@ -247,7 +291,8 @@ grader.check("weights_or_zeros", weights_or_zeros)
 # target's padding needs no mask here: it makes queries too, but they affect no other step, and the loss
 # skips their results.
 
-# %% decoder-flow
+# %% decoder-flow tags=["drawing"]
+# Draws the shapes on the way through the decoder.
 pictures.side_by_side(
     pictures.flow(
         "tokens\n(B, Q)",
@@ -380,10 +425,8 @@ class AttentionSeq2Seq(nn.Module):
 # longer has to hold the whole word, so a smaller one will do. This takes about a minute.
 
 # %% train tags=["nbval-ignore-output"]
-results = {}
-
 if grader.ready("AttentionDecoder"):
-    training, held_out = load_pronunciations()
+    training, held_out = load_pronunciations(final=True)
     thousand = list(held_out)[:2000:2]  # for the comparisons below
 
     torch.manual_seed(0)
@@ -394,15 +437,16 @@ if grader.ready("AttentionDecoder"):
     batches = word_batches(training, batch_size=128)
     started = time.perf_counter()
     losses = train(model, teacher_forced_loss, batches, steps=1800, lr=0.015)
-    results["training seconds"] = time.perf_counter() - started
+    results = {"training seconds": time.perf_counter() - started}
     device = next(model.parameters()).device
 
-    means = torch.tensor(losses).view(-1, 20).mean(dim=1).tolist()
-    steps = range(20, len(losses) + 1, 20)
-    pictures.show(pictures.curve({"training loss": means}, x=steps, title="Means of 20 steps"))
+# %% train-curve tags=["drawing", "nbval-ignore-output"]
+# Draws the loss during training.
+if grader.ready(trained="model"):
+    pictures.show(pictures.curve({"loss": losses}, smooth=True, title="Training loss"))
 
 # %% score tags=["nbval-ignore-output"]
-if grader.ready("AttentionDecoder"):
+if grader.ready(trained="model"):
     greedy_rates = evaluate(model, greedy_decode, held_out)
     results["phoneme error rate"], results["word error rate"] = greedy_rates
     print(f"{len(held_out)} held-out words: {greedy_rates}\n")
@@ -413,8 +457,9 @@ if grader.ready("AttentionDecoder"):
         print(f"{word:15}{' '.join(said):32}{' '.join(held_out[word][0])}")
 
 # %% target-met
-if grader.ready("AttentionDecoder"):
-    print("Phoneme error rate at most 9.5%:", results["phoneme error rate"] <= 0.095)
+if grader.ready(trained="model"):
+    error_rate = evaluate(model, greedy_decode, held_out).phoneme
+    print("Phoneme error rate at most 9.5%:", error_rate <= 0.095)
 
 # %% alignment [markdown]
 # Lesson 09's target, for about the same training time, was 13%.
@@ -428,7 +473,8 @@ if grader.ready("AttentionDecoder"):
 
 # %% alignment-plot tags=["nbval-ignore-output"]
 @torch.no_grad()
-def draw_alignment(word):
+def alignment(word):
+    """The weights (Q, K), and what their rows and columns stand for."""
     ids, word_lengths = encode_words([word, word + "ish"])
     ids = ids.to(device)
     said = PHONEMES.decode(greedy_decode(model, ids, word_lengths)[0])
@@ -437,15 +483,15 @@ def draw_alignment(word):
     fed = torch.tensor([[SOS, *PHONEMES.encode(said)]] * 2, device=device)  # (B, Q)
     memory, state = model.encoder(ids, word_lengths)
     _, _, weights = model.decoder(fed, state, memory, word_lengths)  # (B, Q, K)
-    labels = {"rows": [*said, "EOS"], "columns": list(word + "___")}
-    return pictures.heatmap(weights[0], title=word, y_label="phoneme", x_label="letter", **labels)
+    return weights[0], {"title": word, "rows": [*said, "EOS"], "columns": list(word + "___")}
 
 
 your_word = "flashbacks"
 
-if grader.ready("AttentionDecoder"):
+if grader.ready(trained="model"):
     try:
-        pictures.show(draw_alignment(clean_word(your_word)))
+        looked_at, labels = alignment(clean_word(your_word))
+        pictures.show(pictures.heatmap(looked_at, y_label="phoneme", x_label="letter", **labels))
     except WordError as error:
         print(error)
 
@@ -465,17 +511,21 @@ class Unmasked(AttentionSeq2Seq):
         return h, c, memory, torch.full_like(lengths, source.size(1))
 
 
-if grader.ready("AttentionDecoder"):
+if grader.ready(trained="model"):
     masked = transcribe(model, greedy_decode, thousand, batch_size=1000)
-    careless = Unmasked(encoder, decoder).eval()
+    careless = Unmasked(model.encoder, model.decoder).eval()
     unmasked = transcribe(careless, greedy_decode, thousand, batch_size=1000)
     changed = sum(right != wrong for right, wrong in zip(masked, unmasked, strict=True))
     print(f"Without the mask, {changed} of the 1,000 pronunciations change.")
 
-# %% greedy-is-short-sighted [markdown]
+# %% mask-read [markdown]
 # Most answers survive, so a glance at a few would not reveal the bug. A better test compares the logits
 # of a word alone and in a batch, as the example of `AttentionDecoder` did.
 #
+# **A place to stop.** Save the notebook. When you come back, click the next cell and choose
+# "Run All Above Selected Cell" in the Run menu. That also trains the model again, in about a minute.
+
+# %% greedy-is-short-sighted [markdown]
 # ## Part 2: beam search
 #
 # Greedy decoding takes the likeliest next token and never reconsiders. To see what that can cost, here is a
@@ -486,14 +536,18 @@ if grader.ready("AttentionDecoder"):
 toy = ToyModel()
 names = ["PAD", "SOS", "EOS", "X", "Y"]
 
+# %% toy-table-picture tags=["drawing"]
+# Draws the toy's table for each word.
+tables = torch.tensor([[*script.values(), TOY_OTHERWISE] for script in TOY_SCRIPTS.values()])
+
 
 def draw_script(word, script):
-    return pictures.grid(
-        [*script.values(), TOY_OTHERWISE],
+    return pictures.follow(
+        lambda tables: tables[word],
+        tables,
         axes=("said so far", "next"),
         rows=[" ".join(said) or "nothing" for said in script] + ["anything else"],
         columns=names[2:],
-        owners=[[word] * 3] * (len(script) + 1),
         title=words[word],
     )
 
@@ -541,19 +595,29 @@ def search_alone(model, ids, width, max_steps=30):
     return [(score, tokens[1:]) for score, tokens, _ in beam]
 
 
-# %% beam-steps
-def draw_beam(word, steps):
-    beam = search_alone(toy, source[word, : lengths[word]], width=2, max_steps=steps)
-    return pictures.grid(
-        [[names[i] for i in tokens] for _, tokens in beam],
-        axes=("W", "tokens"),
-        rows=[f"score {score:.2f}" for score, _ in beam],
-        owners=[[word] * steps] * 2,
-        title=f"{words[word]}, after {steps} step{'s' * (steps > 1)}",
+for score, tokens in search_alone(toy, source[0, :3], width=2):  # dog
+    print(f"{score:.2f}", *(names[i] for i in tokens))
+
+
+# %% beam-steps tags=["drawing"]
+# Draws the beam of dog after each step.
+def draw_beams(steps, slots, **options):
+    """These rows of the B * W hypotheses, each searched alone."""
+    beams = [search_alone(toy, row[:n], 2, steps) for row, n in zip(source, lengths, strict=True)]
+    found = [hypothesis for beam in beams for hypothesis in beam]
+    history = torch.tensor([said + [PAD] * (steps - len(said)) for _, said in found])
+    return pictures.follow(
+        lambda history: history.flatten(0, 1)[slots],
+        history.view(3, 2, steps),
+        rows=[f"{words[row // 2]} {score:.2f}" for row, (score, _) in enumerate(found)][slots],
+        tags=[[names[i] for i in row] for row in history[slots]],
+        padding=history[slots] == PAD,
+        title=f"Scores and tokens, after {steps} step{'s' * (steps > 1)}",
+        **options,
     )
 
 
-pictures.side_by_side(*(draw_beam(0, steps) for steps in (1, 2, 3)))
+pictures.side_by_side(*(draw_beams(steps, slice(2), axes=("W", "steps")) for steps in (1, 2, 3)))
 
 # %% beam-read [markdown]
 # Scores are negative, and closer to 0 is better: −1.02 is the log of 0.36. In the second step `Y EOS`
@@ -569,13 +633,16 @@ word_numbers = torch.arange(3)
 interleaved, repeated = word_numbers.repeat_interleave(2), word_numbers.repeat(2)
 
 
-def draw_rows(word_of_row, title):
-    labels = [words[word] for word in word_of_row]
-    return pictures.grid(labels, axes=("B × W",), owners=word_of_row, title=title)
+# %% beam-layout-picture tags=["drawing"]
+# Draws both.
+def draw_rows(copy, copied, title):
+    tags = [words[word] for word in copied]
+    return pictures.follow(copy, word_numbers, axes=("B × W",), tags=tags, title=title)
 
 
 pictures.side_by_side(
-    draw_rows(interleaved, "repeat_interleave(2)"), draw_rows(repeated, "repeat(2)")
+    draw_rows(lambda rows: rows.repeat_interleave(2), interleaved, "repeat_interleave(2)"),
+    draw_rows(lambda rows: rows.repeat(2), repeated, "repeat(2)"),
 )
 
 # %% beam-plan [markdown]
@@ -584,7 +651,8 @@ pictures.side_by_side(
 #
 # One step of the search has three parts. You will write each as a small function, and then the loop.
 
-# %% beam-plan-flow
+# %% beam-plan-flow tags=["drawing"]
+# Draws the three parts of a step.
 pictures.flow(
     "logits\n(B, W, V)",
     "1. score",
@@ -604,13 +672,20 @@ pictures.flow(
 # %% scoring-damage
 before = torch.tensor([[0.36], [0.2]]).log()  # (W, 1): the scores of Y EOS and X X
 after = before + torch.tensor([[0, 0, 0.7, 0.2, 0.1], [0, 0, 0.8, 0.15, 0.05]]).log()  # (W, V)
-wanted = [[before[0].item()] + [-torch.inf] * 4, after[1]]
 
+
+# %% scoring-damage-picture tags=["drawing"]
+# Draws those candidates, beside the ones that we want.
+def draw_dog(values, **options):
+    """Dog's values, as row 0 of a batch."""
+    return pictures.follow(lambda batch: batch[0], values.unsqueeze(0), **options)
+
+
+wanted = torch.tensor([[before[0].item()] + [-torch.inf] * 4, after[1].tolist()])
 beam_of_dog = {"axes": ("W", "V"), "rows": ["Y EOS", "X X"], "columns": names}
-beam_of_dog["owners"] = [[0] * 5] * 2
 pictures.side_by_side(
-    pictures.grid(after, marked=[(0, 2)], title="Extending every row", **beam_of_dog),
-    pictures.grid(wanted, marked=[(0, 0)], title="What we want", **beam_of_dog),
+    draw_dog(after, marked=[(0, 2)], title="Extending every row", **beam_of_dog),
+    draw_dog(wanted, marked=[(0, 0)], title="What we want", **beam_of_dog),
 )
 
 # %% score_candidates-statement [markdown]
@@ -663,10 +738,12 @@ line = torch.tensor([0, 0, 0.125, 0.2, 0.175, 0, 0, 0.36, 0.024, 0.016]).log()  
 values, positions = line.topk(2)
 print("positions:", positions.tolist())
 
-pictures.grid(
+
+# %% choosing-drawn tags=["drawing"]
+# Draws the line, with the two winners outlined.
+draw_dog(
     line,
     axes=("W × V",),
-    owners=[0] * 10,
     tags=[f"{parent} {name}" for parent in "XY" for name in names],
     marked=[(0, position) for position in positions],
     title="The candidates of dog: five from slot 0, then five from slot 1",
@@ -724,9 +801,13 @@ part = torch.arange(6)  # (B * W,): a stand-in for a part of the state, holding 
 fetched = part[parents.flatten()]  # (B * W,)
 
 
+# %% moving-damage-picture tags=["drawing"]
+# Draws `part` and `fetched`, in the colour of the word that each row came from.
 def draw_state(rows, title):
     tags = [f"{words[row // 2]} {row % 2}" for row in rows]
-    return pictures.grid(rows, axes=("B × W",), owners=rows // 2, tags=tags, title=title)
+    return pictures.follow(
+        lambda part: part.flatten()[rows], part.view(3, 2), axes=("B × W",), tags=tags, title=title
+    )
 
 
 pictures.side_by_side(draw_state(part, "Before: word and slot"), draw_state(fetched, "Fetched"))
@@ -776,26 +857,16 @@ grader.check("follow_parents", follow_parents)
 # spare slots with minus infinity, which lets none of their candidates win.
 #
 # And the tokens so far, the **history**, belong to a hypothesis just as its state does. They move to the
-# new slot first, and then the new token is added. Step through the whole search. Finished hypotheses
-# wait with PAD, and in the fourth step one of *lynx*'s changes slot.
+# new slot first, and then the new token is added.
+#
+# **Move the slider.** It goes through the whole search. Finished hypotheses wait with PAD, and in the
+# fourth step one of *lynx*'s changes slot.
 
-# %% search-slider tags=["nbval-ignore-output"]
-frames = []
-for taken in range(1, 6):
-    beams = [search_alone(toy, row[:n], 2, taken) for row, n in zip(source, lengths, strict=True)]
-    found = [hypothesis for beam in beams for hypothesis in beam]
-    history = [[names[i] for i in said] + ["PAD"] * (taken - len(said)) for _, said in found]
-    frames.append(
-        pictures.grid(
-            history,
-            axes=("B × W", "steps"),
-            rows=[f"{words[row // 2]} {score:.2f}" for row, (score, _) in enumerate(found)],
-            owners=[[row // 2] * taken for row in range(6)],
-            padding=[[name == "PAD" for name in row] for row in history],
-            title=f"Scores and history, after {taken} step{'s' * (taken > 1)}",
-        )
-    )
-pictures.slider(frames)
+# %% search-slider tags=["drawing"]
+# Draws every slot's score and history, after each step.
+pictures.play(
+    lambda steps: draw_beams(steps, slice(None), axes=("B × W", "steps")), steps=range(1, 6)
+)
 
 # %% equal_start-quiz
 
@@ -884,7 +955,7 @@ grader.check("beam_search", beam_search)
 # %% alternatives tags=["nbval-ignore-output"]
 your_word = "read"
 
-if grader.ready("AttentionDecoder", "beam_search"):
+if grader.ready("beam_search", trained="model"):
     try:
         ids, word_lengths = encode_words([clean_word(your_word)])
     except WordError as error:
@@ -904,10 +975,10 @@ def beam_decode(model, source, source_lengths):
     return history[:, 0]  # (B, N)
 
 
-if grader.ready("AttentionDecoder", "beam_search"):
+if grader.ready("beam_search", trained="model"):
     beam_rates = evaluate(model, beam_decode, held_out)
     results["beam phoneme error rate"], results["beam word error rate"] = beam_rates
-    print("Greedy: ", greedy_rates)
+    print("Greedy: ", evaluate(model, greedy_decode, held_out))
     print("Width 3:", beam_rates)
 
 # %% race [markdown]
@@ -919,26 +990,32 @@ if grader.ready("AttentionDecoder", "beam_search"):
 # `search_alone` as well.
 
 # %% race-timing tags=["nbval-ignore-output"]
-if grader.ready("AttentionDecoder", "beam_search"):
+if grader.ready("beam_search", trained="model"):
     answers, seconds = {}, {}
     for way, batch_size in (("batched decoding", 125), ("one at a time", 1)):
         started = time.perf_counter()
         answers[way] = transcribe(model, beam_decode, thousand, batch_size)
         seconds[way] = results[f"{way} seconds"] = time.perf_counter() - started
+        print(f"{way}: {seconds[way]:.2f} seconds")
+    results["same alone"] = answers["batched decoding"] == answers["one at a time"]
 
+# %% race-picture tags=["drawing", "nbval-ignore-output"]
+# Draws the two times, once they have been measured.
+if grader.ready(trained="model") and "same alone" in results:
     speed_up = seconds["one at a time"] / seconds["batched decoding"]
     title = f"Beam search on 1,000 words: {speed_up:.0f} times as fast in batches"
     pictures.show(pictures.bars(seconds, title=title, unit="seconds"))
 
 # %% race-result
-if grader.ready("AttentionDecoder", "beam_search"):
+if grader.ready("beam_search", trained="model"):
+    print("The same alone, for all 1,000 words:", results.get("same alone", "run the timing first"))
+
     specified = []
     for word in thousand[::10]:
         _, best = search_alone(model, torch.tensor(LETTERS.encode(word), device=device), width=3)[0]
         specified.append(PHONEMES.decode(best))
 
-    batched = answers["batched decoding"]
-    print("The same alone, for all 1,000 words:", batched == answers["one at a time"])
+    batched = transcribe(model, beam_decode, thousand, batch_size=125)
     print("The same as search_alone, for 100 of them:", batched[::10] == specified)
 
 # %% recap [markdown]

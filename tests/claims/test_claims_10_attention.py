@@ -1,9 +1,13 @@
 """What lesson 10 says, where its own outputs do not show it."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
 
+from grader import pictures
+from grader.base.course import SOLUTIONS
 from grader.checking.cases import cases_of
 from grader.checking.compare import difference
 from grader.checking.diagnose import known_outcome
@@ -11,7 +15,7 @@ from grader.checking.isolation import isolated
 from grader.checking.weights import set_weights
 from grader.exercises import tasks_of
 from grader.exercises.lesson_10_attention.scripted import ToyModel
-from tests.lesson_code import solution_of, starter_namespace
+from tests.lesson_code import cells_of, solution_of, starter_namespace
 
 LESSON = "10_attention"
 SOURCE = torch.tensor([[3, 1, 4, 0], [1, 5, 0, 0], [9, 2, 6, 5]])
@@ -126,3 +130,19 @@ def test_the_toy_cases_alone_expose_every_beam_search_mistake():
             for wrong in mistake.implementations:
                 results = [known_outcome(exercise, wrong, 0, n).result for n in toys]
                 assert difference(right, results), mistake.id
+
+
+@pytest.mark.parametrize(
+    ("steps", "told"),
+    [(1, "loss goes from 0 to 0"), (19, "from 0 to 18"), (250, "20 steps goes from 9.5 to 244")],
+)
+def test_the_loss_is_drawn_for_any_number_of_steps(steps, told):
+    shown = []
+    names = {
+        "grader": SimpleNamespace(ready=lambda **_: True),
+        "pictures": SimpleNamespace(curve=pictures.curve, show=shown.append),
+        "losses": [float(step) for step in range(steps)],
+    }
+    exec(cells_of(SOLUTIONS, LESSON)["train-curve"]["source"], names)
+    assert told in shown[0].text
+    assert shown[0].draw().startswith("<img")
