@@ -47,10 +47,18 @@ lengths = torch.tensor([3, 2, 4])  # (B,)
 values = ids.float().unsqueeze(2)  # (B, S, 1)
 means = F.scaled_dot_product_attention(torch.zeros_like(values), values, values)  # (B, S, 1)
 
+# %% self-attention-picture tags=["drawing"]
+# Draws the ids, and `means`.
 by_word = {"axes": ("B", "S"), "rows": words, "lengths": lengths}
 pictures.side_by_side(
-    pictures.grid(ids, title="The ids", **by_word),
-    pictures.grid(means.squeeze(2), title="After self-attention", **by_word),
+    pictures.grid(ids, title="The ids", letters=True, **by_word),
+    pictures.follow(
+        lambda x: F.scaled_dot_product_attention(torch.zeros_like(x), x, x).squeeze(2),
+        values,
+        title="After self-attention",
+        note="Hatched where the padding reaches.",
+        **by_word,
+    ),
 )
 
 # %% no-packing [markdown]
@@ -65,7 +73,8 @@ pictures.side_by_side(
 # norm** rescales each slot's vector, by itself, to a standard size. So within a layer, slots meet
 # only in attention, and only attention needs a mask.
 
-# %% layer-picture
+# %% layer-picture tags=["drawing"]
+# Draws one encoder layer.
 pictures.flow(
     "vectors\n(B, S, E)",
     "add self-attention,\nthen layer norm",
@@ -88,6 +97,9 @@ try:
 except (AssertionError, ValueError):
     print("Refused: 10 numbers cannot be shared between 4 heads.")
 
+
+# %% heads-drawn tags=["drawing"]
+# Draws one slot, cut into heads.
 pictures.grid(
     torch.arange(8).view(2, 4),
     axes=("heads", "features"),
@@ -108,7 +120,8 @@ pictures.grid(
 # It takes vectors and returns vectors. The embeddings before it and the `Linear` after it are
 # yours to add.
 
-# %% whole-model-picture
+# %% whole-model-picture tags=["drawing"]
+# Draws what the two halves take and give.
 pictures.show(pictures.flow("source\n(B, S, E)", "model.encoder", "memory\n(B, S, E)"))
 pictures.flow("target (B, T, E)\nand the memory", "model.decoder", "output\n(B, T, E)")
 
@@ -172,29 +185,38 @@ print("memory", tiny.encoder(source).shape)
 print("output", tiny(source, target).shape)
 
 # %% batch-first-bug [markdown]
-# Our main tool is an experiment: change one thing, and see which outputs move. `moved` draws the
-# result.
+# Our main tool is an experiment: change one thing, and see which outputs move. `moved` finds
+# them.
 #
 # **Find the bug.** `suspect` runs, and returns the right shape. We change the first letter of
 # *lynx*, and nothing else. Which outputs ought to move, and which do?
 
 
 # %% batch-first-damage
-def moved(before, after, **options):
-    """Draw which slots differ between two outputs (B, T, E)."""
-    differs = ~torch.isclose(before, after, atol=1e-5).all(dim=2)  # (B, T)
-    labels = [["moved" if flag else "same" for flag in row] for row in differs]
-    return pictures.grid(labels, marked=differs.nonzero(), **options)
+def moved(before, after):
+    """Two outputs (B, T, E) -> (B, T): True at the slots where they differ."""
+    return ~torch.isclose(before, after, atol=1e-5).all(dim=2)
 
 
 suspect = nn.Transformer(8, 2, 1, 1, dim_feedforward=16, dropout=0.0)
 
-altered = source.clone()
-altered[2, 0] = embedding.weight[7]  # lynx becomes aynx
+with_aynx = source.clone()
+with_aynx[2, 0] = embedding.weight[7]  # lynx becomes aynx
+
+in_tiny = moved(tiny.encoder(source), tiny.encoder(with_aynx))  # (B, S)
+in_suspect = moved(suspect.encoder(source), suspect.encoder(with_aynx))  # (B, S)
+
+
+# %% batch-first-picture tags=["drawing"]
+# Draws which slots moved, in each model.
+def draw_moved(flags, **options):
+    labels = [["moved" if flag else "same" for flag in row] for row in flags]
+    marked = [(r, c) for r, row in enumerate(flags) for c, flag in enumerate(row) if flag]
+    return pictures.grid(labels, marked=marked, **options)
+
 
 pictures.side_by_side(
-    moved(tiny.encoder(source), tiny.encoder(altered), title="tiny", **by_word),
-    moved(suspect.encoder(source), suspect.encoder(altered), title="suspect", **by_word),
+    draw_moved(in_tiny, title="tiny", **by_word), draw_moved(in_suspect, title="suspect", **by_word)
 )
 
 # %% batch-first-explained [markdown]
@@ -288,7 +310,10 @@ encoder.train()
 
 print("zero in the padding, in training:     ", bool((usual[padding] == 0).all()))
 print("zero in the padding, on the fast path:", bool((fast[padding] == 0).all()))
-moved(usual, fast, title="From training to the fast path", **by_word)
+
+# %% pad-outputs-picture tags=["drawing"]
+# Draws which slots differ between the two paths.
+draw_moved(moved(usual, fast), title="From training to the fast path", **by_word)
 
 # %% pad-outputs-warning [markdown]
 # It depends on the path. So code that counts on those zeros can pass a test under `no_grad` and be
@@ -361,6 +386,9 @@ def position_table(size, width):
 dog, god = encoder(dog_and_god + position_table(3, 8))
 print("the same d:", torch.allclose(dog[0], god[2], atol=1e-5))
 
+
+# %% position-table-drawn tags=["drawing"]
+# Draws the table for four positions.
 pictures.grid(
     position_table(4, 8), axes=("position", "E"), sequence_axis=None, title="position_table(4, 8)"
 )
@@ -373,9 +401,12 @@ pictures.grid(
 # %% left-positions-picture
 mixed = torch.tensor([[3, 1, 4, 0], [0, 0, 1, 5], [9, 2, 6, 5]])  # ox is padded on the left
 
+
+# %% left-positions-drawn tags=["drawing"]
+# Draws `mixed`, and two ways to number its tokens.
 either_side = {"axes": ("B", "T"), "rows": words, "padding": mixed == 0}
 pictures.side_by_side(
-    pictures.grid(mixed, title="The ids", **either_side),
+    pictures.grid(mixed, title="The ids", letters=True, **either_side),
     pictures.grid(
         [[0, 1, 2, 3]] * 3, marked=[(1, 2), (1, 3)], title="Numbered by column", **either_side
     ),
@@ -428,14 +459,18 @@ grader.check("add_positions", add_positions)
 # **Predict, then run.** We change the decoder's input at position 2. Which outputs move?
 
 # %% future-damage
-dog_in = ["<sos>", "D", "AO", "G"]
 dog_target, dog_memory = target[:1, :4], encoder(source[:1, :3])  # (1, T, E), (1, S, E)
 
 altered = dog_target.clone()
 altered[0, 2] = torch.randn(8)
 
+with_no_mask = moved(decoder(dog_target, dog_memory), decoder(altered, dog_memory))  # (1, T)
+
+# %% future-picture tags=["drawing"]
+# Draws which outputs moved.
+dog_in = ["<sos>", "D", "AO", "G"]
 one_word = {"rows": ["dog"], "columns": dog_in}
-moved(decoder(dog_target, dog_memory), decoder(altered, dog_memory), title="No mask", **one_word)
+draw_moved(with_no_mask, title="No mask", **one_word)
 
 # %% causal-defined [markdown]
 # All of them, including position 1, whose job is to predict `AO`. It would learn to copy, and have
@@ -447,15 +482,16 @@ moved(decoder(dog_target, dog_memory), decoder(altered, dog_memory), title="No m
 # %% causal-picture
 future = torch.tensor([[0, 1, 1, 1], [0, 0, 1, 1], [0, 0, 0, 1], [0, 0, 0, 0]]).bool()  # (T, T)
 
+with_the_mask = moved(
+    decoder(dog_target, dog_memory, tgt_mask=future), decoder(altered, dog_memory, tgt_mask=future)
+)  # (1, T)
+
+# %% causal-drawn tags=["drawing"]
+# Draws the mask, and which outputs moved.
 shared = {"true_means": "hidden", "axes": ("queries", "keys"), "sequence_axis": None}
 pictures.side_by_side(
     pictures.mask(future, rows=dog_in, columns=dog_in, title="The causal mask", **shared),
-    moved(
-        decoder(dog_target, dog_memory, tgt_mask=future),
-        decoder(altered, dog_memory, tgt_mask=future),
-        title="The same change, with the mask",
-        **one_word,
-    ),
+    draw_moved(with_the_mask, title="The same change, with the mask", **one_word),
 )
 
 # %% causal_mask-statement [markdown]
@@ -503,6 +539,9 @@ far = torch.tensor([[abs(key - query) > 1 for key in range(4)] for query in rang
 later = torch.tensor([[key > query for key in range(6)] for query in range(6)])  # (T, T)
 ahead = torch.tensor([[key > query + 1 for key in range(4)] for query in range(6)])  # (T, S)
 
+
+# %% six-masks-drawn tags=["drawing"]
+# Draws the six masks, a pair for each attention.
 for name, attention_mask, job, padding_mask in [
     ("src", far, "Usually None. This one shows only neighbours.", padding),
     ("tgt", later, "The causal mask.", target_padding),
@@ -526,13 +565,14 @@ for name, attention_mask, job, padding_mask in [
 # %% memory-bug-damage
 other_padding = source.masked_fill(padding.unsqueeze(2), 1.0)  # (B, S, E)
 
-moved(
+by_the_padding = moved(
     tiny(source, target, src_key_padding_mask=padding, tgt_mask=later),
     tiny(other_padding, target, src_key_padding_mask=padding, tgt_mask=later),
-    title="The decoder's outputs",
-    rows=words,
-    lengths=target_lengths,
-)
+)  # (B, T)
+
+# %% memory-bug-picture tags=["drawing"]
+# Draws which outputs moved.
+draw_moved(by_the_padding, title="The decoder's outputs", rows=words, lengths=target_lengths)
 
 # %% masked_transformer-statement [markdown]
 # Only *lynx*, which has no padding, is safe: some attention still reads the source's padding.
@@ -580,6 +620,63 @@ print("ox is the same as alone:", torch.allclose(batched[1, :4], alone[0], atol=
 
 # %% masked_transformer-check
 grader.check("masked_transformer", masked_transformer)
+
+# %% play [markdown]
+# **Move the slider.** It changes one slot in every row: first of the source, then of the target. A
+# letter should move all its word's outputs, a padded slot none, and a target token only those from its
+# own position on. Your batch should match each word alone.
+
+
+# %% play-one-slot tags=["drawing"]
+# Draws which real outputs move when one slot changes: for each word alone, and in your batch.
+def each_alone(source, target):
+    outputs = torch.zeros_like(target)
+    for row, (s, t) in enumerate(zip(lengths, target_lengths, strict=True)):
+        outputs[row, :t] = tiny(
+            source[None, row, :s], target[None, row, :t], tgt_mask=later[:t, :t]
+        )
+    return outputs
+
+
+def your_batch(source, target):
+    return masked_transformer(tiny, source, lengths.clone(), target, target_lengths.clone())
+
+
+@torch.no_grad()
+def what_moves(changed):
+    side, slot = changed.split()
+    inputs = {"source": source.clone(), "target": target.clone()}
+    inputs[side][:, int(slot)] += torch.arange(8.0)
+
+    def draw(run, title):
+        try:
+            flags = moved(run(source.clone(), target.clone()), run(**inputs))
+            real = [row[:length] for row, length in zip(flags, target_lengths, strict=True)]
+        except NotImplementedError:
+            return pictures.remark(
+                title, "Not written yet. Solve that exercise, and run this cell again."
+            )
+        except Exception as error:
+            return pictures.remark(title, f"It cannot be drawn. {type(error).__name__}: {error}")
+        return draw_moved(real, title=title, rows=words)
+
+    is_source = side == "source"
+    tokens = ["dog_", "ox__", "lynx"] if is_source else fed_tokens
+    the_input = pictures.grid(
+        [list(row) for row in tokens],
+        axes=("B", "S" if is_source else "T"),
+        rows=words,
+        lengths=lengths if is_source else target_lengths,
+        marked=[(row, int(slot)) for row in range(3)],
+        title=f"The {side}, changed in slot {slot}",
+    )
+    outputs = pictures.side_by_side(draw(each_alone, "Each word alone"), draw(your_batch, "Yours"))
+    return pictures.side_by_side(the_input, outputs)
+
+
+fed_tokens = [f"<sos> {said}".split() for said in ("D AO G _ _", "AA K S _ _", "L IH NG K S")]
+slots = [f"source {slot}" for slot in range(4)] + [f"target {slot}" for slot in range(6)]
+pictures.play(what_moves, changed=slots)
 
 # %% spare_mask-quiz
 
@@ -646,12 +743,16 @@ grader.check("attend_with_sdpa", attend_with_sdpa)
 
 # %% additive-picture
 added = torch.tensor([[0, 0, 1, 1], [1, 1, 0, 0], [0, 0, -torch.inf, -torch.inf]])
+added_weights = added.softmax(dim=1)  # (masks, K)
 
-of_ox = {"axes": ("masks", "keys"), "owners": [[1, 1, -1, -1]] * 3, "columns": "ox__"}
+# %% additive-drawn tags=["drawing"]
+# Draws the three masks and their weights, hatched wherever the padding reaches.
+of_ox = {"lengths": lengths, "axes": ("masks", "keys"), "columns": "ox__"}
 of_ox["rows"] = ["1 on the padding", "1 on the letters", "-inf on the padding"]
+equal = torch.zeros(3, 4)  # the scores of the batch, where ox is row 1
 pictures.side_by_side(
-    pictures.grid(added, title="Added to the scores", **of_ox),
-    pictures.grid(added.softmax(dim=1), title="The weights", **of_ox),
+    pictures.follow(lambda s: s[1] + added, equal, title="Added to the scores", **of_ox),
+    pictures.follow(lambda s: (s[1] + added).softmax(dim=1), equal, title="The weights", **of_ox),
 )
 
 # %% conventions [markdown]
@@ -779,13 +880,13 @@ class Pronouncer(nn.Module):
 from grader.training.seq2seq import greedy_decode, teacher_forced_loss
 
 # %% training [markdown]
-# Train it on the CMU Pronouncing Dictionary, 64 wide, with 4 heads and 2 + 2 layers. It takes about
-# a minute, and uses a GPU if there is one.
+# Train it on the CMU Pronouncing Dictionary, 64 wide, with 4 heads and 2 + 2 layers. The same words
+# are held out as in lessons 09 and 10. It takes about a minute, and uses a GPU if there is one.
 
 # %% training-run tags=["nbval-ignore-output"]
 needed = ("small_transformer", "add_positions", "causal_mask", "masked_transformer")
 if grader.ready(*needed):
-    training, held_out = load_pronunciations()
+    training, held_out = load_pronunciations(final=True)
     torch.manual_seed(0)
     model = Pronouncer(width=64, heads=4, layers=2)
 
@@ -800,14 +901,15 @@ if grader.ready(*needed):
         said = pronounce(model, greedy_decode, word)
         print(f"{word:14} {said:30} listed: {' '.join(held_out[word][0])}")
 
-    averages = [part.mean().item() for part in torch.tensor(losses).split(20)]
-    steps = range(0, len(losses), 20)
-    title = "Loss, averaged over 20 steps"
-    pictures.show(pictures.curve({"training loss": averages}, x=steps, title=title))
+# %% training-curve tags=["drawing", "nbval-ignore-output"]
+# Draws the loss during training.
+if grader.ready(trained="model"):
+    pictures.show(pictures.curve({"loss": losses}, smooth=True, title="Training loss"))
 
 # %% training-target
-if grader.ready(*needed):
-    print("Phoneme error rate at most 12%:", results["phoneme error rate"] <= 0.12)
+if grader.ready(trained="model"):
+    error_rate = evaluate(model, greedy_decode, held_out).phoneme
+    print("Phoneme error rate at most 12%:", error_rate <= 0.12)
 
 # %% batched-and-alone [markdown]
 # Compare that with your result in lesson 10. On words this short, and in a minute, do not expect to
@@ -817,26 +919,31 @@ if grader.ready(*needed):
 # time.
 
 # %% batched-and-alone-run tags=["nbval-ignore-output"]
-if grader.ready(*needed):
+if grader.ready(trained="model"):
     sample, decoded, seconds = list(held_out)[:1000], {}, {}
     for name, batch_size in {"batched decoding": 250, "one at a time": 1}.items():
         started = time.perf_counter()
         decoded[name] = transcribe(model, greedy_decode, sample, batch_size)
         seconds[name] = results[f"{name} seconds"] = time.perf_counter() - started
+        print(f"{name}: {seconds[name]:.2f} seconds")
+    results["same alone"] = decoded["batched decoding"] == decoded["one at a time"]
 
+# %% batched-and-alone-picture tags=["drawing", "nbval-ignore-output"]
+# Draws the two times, once they have been measured.
+if grader.ready(trained="model") and "same alone" in results:
     speed_up = seconds["one at a time"] / seconds["batched decoding"]
     title = f"1,000 words: {speed_up:.0f} times as fast in batches"
     pictures.show(pictures.bars(seconds, title=title, unit="seconds"))
 
 # %% batched-and-alone-same
-if grader.ready(*needed):
-    print("The same for all 1,000 words:", decoded["batched decoding"] == decoded["one at a time"])
+if grader.ready(trained="model"):
+    print("The same for all 1,000 words:", results.get("same alone", "run the timing cell first"))
 
 # %% your-word [markdown]
 # Type a word of your own.
 
 # %% your-word-run tags=["nbval-ignore-output"]
-if grader.ready(*needed):
+if grader.ready(trained="model"):
     print(pronounce(model, greedy_decode, "transformer"))
 
 # %% recap [markdown]

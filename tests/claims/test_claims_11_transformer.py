@@ -212,3 +212,16 @@ def test_a_step_at_a_time_gives_the_logits_of_teacher_forcing(pronouncer):
     for step in range(4):
         logits, state = pronouncer.step(target[:, step], state)
         assert same(logits, expected[:, step])
+
+
+@pytest.mark.parametrize(
+    ("changed", "moving"),
+    [("source 0", 14), ("source 2", 10), ("source 3", 6), ("target 2", 8), ("target 4", 2)],
+)
+def test_the_slider_moves_what_the_lesson_says_alone_and_batched(changed, moving):
+    names, cells = dict(starter_namespace("11_transformer")), cells_of(SOLUTIONS, "11_transformer")
+    for name in ("masked_transformer-answer", "play-one-slot"):
+        exec(cells[name]["source"], names)
+    _, alone, batched = names["what_moves"](changed).text.split("\n\n")
+    assert alone.splitlines()[1:] == batched.splitlines()[1:]
+    assert alone.count("moved") == moving
