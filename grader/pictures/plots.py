@@ -55,7 +55,7 @@ def curve(
 
     `smooth` draws the mean of each run of up to 20 points, and says so in the legend.
     """
-    points = {}
+    points: dict[str, tuple[Sequence[float], Sequence[float]]] = {}
     for name, ys in lines.items():
         xs = range(1, len(ys) + 1) if x is None else x
         run = min(len(ys) // _FEWEST_MEANS, _MOST_AVERAGED) if smooth else 1
