@@ -57,7 +57,10 @@ class Notebook:
 
     def run(self, text, replacement=None):
         self.cell(text).scroll_into_view_if_needed()
-        self.cell(text).locator(".cm-content").click()
+        editor = self.cell(text).locator(".cm-content")
+        # A notebook that has just opened takes the focus back once.
+        while editor.click() or not self.page.get_by_text("Mode: Edit").count():
+            self.page.wait_for_timeout(100)
         if replacement:
             self.page.keyboard.press("ControlOrMeta+a")
             self.page.keyboard.insert_text(replacement)
