@@ -42,6 +42,14 @@ class Findings:
     explanation: str = ""
     fix: str = ""
     damage: Damage | None = None
+    effect: str = ""  # how many predictions or tokens change
+    only: list[str] = field(default_factory=list)  # the parts that change, if others do not
+    reduction: str | None = None
+    uncovered: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: Exception | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict is Judgement.FINE

@@ -4,7 +4,8 @@ import textwrap
 from html import escape
 from typing import Any
 
-from grader.auditing.damage import amount, draw
+from grader.auditing.blame.causes import FUTURE
+from grader.auditing.compare.damage import amount, draw
 from grader.auditing.findings import Damage, Findings, Judgement, TrialOutcome
 
 _WIDTH = 88
@@ -32,7 +33,7 @@ class Report(str):
 
     @property
     def ok(self) -> bool:
-        return self.findings.verdict is Judgement.FINE
+        return self.findings.ok
 
     @property
     def verdict(self) -> str:
@@ -48,6 +49,11 @@ class Report(str):
     def cause(self) -> str | None:
         """The likely cause's id, such as "mean" or "attention"."""
         return self.findings.cause
+
+    @property
+    def reduction(self) -> str | None:
+        """What a lone loss was found to be: "tokens", "sequences" or "sum"."""
+        return self.findings.reduction
 
     @property
     def trials(self) -> dict[str, TrialOutcome]:
@@ -84,7 +90,16 @@ def _headline(found: Findings) -> str:
         return "audit passed: batching does not change the answer."
     if found.verdict is Judgement.UNJUDGED:
         return "audit undecided: this model could not be judged."
-    return f"audit failed: batching changes the answer, first in {found.place}."
+    if found.only:
+        more = f" and {len(found.only) - 1} more" * (len(found.only) > 1)
+        changes = f"batching changes only {found.only[0]}{more}, first in {found.place}"
+        return f"audit failed: {changes}. The rest of the output agrees."
+    change = (
+        "a step depends on later ones"
+        if found.cause == FUTURE.id
+        else "batching changes the answer"
+    )
+    return f"audit failed: {change}, first in {found.place}."
 
 
 def _result(outcome: TrialOutcome) -> str:
@@ -101,9 +116,11 @@ def _result(outcome: TrialOutcome) -> str:
 
 
 def _remarks(found: Findings) -> list[tuple[str, str]]:
-    remarks = [("Line", found.line), ("Likely cause", found.explanation), ("Try", found.fix)]
+    remarks = [("Effect", found.effect), ("Line", found.line)]
+    remarks += [("Likely cause", found.explanation), ("Try", found.fix)]
     remarks += [("Not judged", doubt) for doubt in found.doubts]
     remarks += [("Note", note) for note in found.notes]
+    remarks += [("Not covered", f"{'; '.join(found.uncovered)}.")] * bool(found.uncovered)
     return [(label, text) for label, text in remarks if text]
 
 

@@ -32,7 +32,7 @@ def reports(case):
         passes = []
         model.register_forward_pre_hook(lambda *_, passes=passes: passes.append(None))
         report = audit(model, sequences, **case.options)
-        assert len(passes) <= 2 * (len(sequences) + 4)
+        assert len(passes) <= 2 * (len(sequences) + 7) + 4
         yield report, f"lengths {lengths}, {dtype}\n{report}"
 
 

@@ -10,7 +10,7 @@ from audit_zoo import RIGHT, WRONG, features, ids
 from IPython.core.formatters import DisplayFormatter
 
 from grader import audit
-from grader.auditing import causes
+from grader.auditing.blame import causes
 
 MANUAL = Path(__file__).parents[2] / "docs" / "audit.md"
 

@@ -141,6 +141,8 @@ def test_each_trial_says_which_rows_changed_and_by_how_much():
         "in one batch": (0, 1),
         "more padding": (0, 1, 2),
         "other pad values": (0, 1, 2),
+        "one padded row": (1,),
+        "far more padding": (1, 2),
     }
     assert report.trials["in one batch"].largest == pytest.approx(3 - 6 / 4)
     assert report.trials["more padding"].largest == pytest.approx(22 / 4 - 22 / 7)
@@ -284,14 +286,10 @@ UNJUDGED = {
     "takes other arguments": (lambda x: x, "pass call="),
     "raises on a batch": (lambda x, n: x.view(x.shape[1], H), "raises on a batch"),
     "needs a fixed width": (lambda x, n: x.view(len(x), 7 * H), "fixed width"),
-    "needs a full row": (
-        lambda x, n: x * (torch.arange(n.max()) < n[:, None])[..., None],
-        "wider than",
-    ),
     "returns nothing": (lambda x, n: None, "no values"),
     "returns an object": (lambda x, n: object(), "holds no tensors"),
     "returns one with a tensor": (lambda x, n: (x, object()), "holds no tensors"),
-    "returns a loss": (lambda x, n: x[real(x, n)].mean(), "one value for the whole batch"),
+    "returns a spread": (lambda x, n: x[real(x, n)].std(), "one value for the whole batch"),
     "returns a constant": (lambda x, n: torch.zeros(len(x), 2), "same output"),
     "returns NaN": (lambda x, n: x * math.nan, "NaN"),
     "returns rows by rows": (lambda x, n: torch.ones(len(x) ** 2 + 1, 0), "no values"),
@@ -304,7 +302,6 @@ UNJUDGED = {
 @pytest.mark.parametrize("name", UNJUDGED)
 def test_what_cannot_be_judged_is_neither_passed_nor_accused(name):
     model, words = UNJUDGED[name]
-    np.random.seed(0)
     report = audit(model, features(*LENGTHS))
     assert (report.ok, report.verdict, report.culprit) == (False, "unjudged", None), report
     assert words in " ".join(report.split())

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from grader.auditing import layouts
-from grader.auditing.batches import Batch
-from grader.auditing.outputs import Leaf, Opaque, Tree, pair_up
-from grader.auditing.rounding import distances, gap, limits, scale_of, widened
+from grader.auditing.compare import layouts
+from grader.auditing.compare.outputs import Leaf, Opaque, Tree, pair_up
+from grader.auditing.compare.rounding import distances, gap, limits, scale_of, widened
+from grader.auditing.trials.batches import Batch
 
 
 class Part:
@@ -41,6 +41,17 @@ class Reading:
     pooled: dict[str, Leaf] = field(default_factory=dict)  # such as a loss: no row owns it
     unread: dict[str, str] = field(default_factory=dict)
     resized: set[str] = field(default_factory=set)
+    generated: set[str] = field(default_factory=set)  # these begin with their prompts
+
+    def keep_only_steps(
+        self, prefixes: dict[str, Part], wholes: dict[str, Part], whole: int
+    ) -> None:
+        """A summary of a whole sequence may fairly differ from that of its first half."""
+        self.pooled.clear()
+        for path in list(self.rows):
+            full = wholes[path].alone[whole].shape if path in wholes else None
+            if full is None or any(share.shape == full for share in prefixes[path].alone.values()):
+                del self.rows[path]
 
 
 class RowDifference(NamedTuple):
@@ -59,9 +70,17 @@ class RowDifference(NamedTuple):
 class Answers:
     """What each sequence gives alone."""
 
-    def __init__(self, alone: dict[int, Tree]) -> None:
-        self.alone = alone
+    def __init__(self, alone: dict[int, Tree], prompts: list[Tensor]) -> None:
+        self.alone, self.prompts = alone, prompts
+        self.extra: dict[int, Tree] = {}  # of rows that are made for one trial
         self.parts: dict[str, Part] = {}
+
+    def of_only(self, indices: tuple[int, ...]) -> "Answers":
+        if self.alone.keys() <= set(indices):
+            return self
+        # Beside a row that is made for a trial, the others are only company.
+        known = self.extra if self.extra.keys() & set(indices) else self.alone
+        return Answers({index: known[index] for index in indices if index in known}, self.prompts)
 
     def read(self, output: Tree, batch: Batch) -> Reading:
         alone = {row: self.alone[i] for row, i in enumerate(batch.order) if i in self.alone}
@@ -85,6 +104,12 @@ class Answers:
             )
             return
         assert isinstance(leaf.batched, Tensor)
+        prompts = {row: self.prompts[batch.order[row]] for row in leaf.alone}
+        if continued := layouts.after_prompts(leaf.batched, leaf.alone, prompts, batch):
+            reading.generated.add(path)
+            reading.resized |= {path for share in continued.values() if share.is_floating_point()}
+            self._offer(continued, path, batch, reading)
+            return
         for shares in layouts.by_row(leaf.batched, shapes, batch):
             if self._offer(shares, path, batch, reading):
                 return
@@ -93,7 +118,7 @@ class Answers:
                 reading.resized.add(path)
                 self._offer(_cut_short(leaf.batched, shapes, batch), path, batch, reading)
         elif path not in reading.rows and set(shapes.values()) == {leaf.batched.shape}:
-            reading.pooled[path] = leaf
+            reading.pooled[path] = leaf._replace(batched=leaf.batched.clone())
         elif any(
             gap(_joined(part, shares, batch), part.values, part.scale) <= limits(part.dtype).usual
             for shares in layouts.shared(leaf.batched, shapes, batch, loose=True)
@@ -177,22 +202,6 @@ def _compare_pooled(leaf: Leaf, before: Leaf) -> list[RowDifference]:
     if size <= limits(dtype).same:
         return []
     return [RowDifference(leaf.path, dtype, size, distances(values, expected), scale, None)]
-
-
-def is_reduction(leaf: Leaf, batch: Batch) -> bool:
-    """Whether a pooled output is the sum, an extreme, or a fair mean of the values alone."""
-    assert isinstance(leaf.batched, Tensor)
-    if len(leaf.alone) != len(batch.order):
-        return False
-    alone = widened(torch.stack([share.flatten() for share in leaf.alone.values()]))
-    options = [alone.mean(0), alone.sum(0), alone.amax(0), alone.amin(0)]
-    for lengths in batch.lengths:
-        for shift in (0, -1, 1):  # targets may lose or gain a special token
-            weights = alone.new_tensor(lengths) + shift
-            options.append(weights @ alone / weights.sum())
-    values = widened(leaf.batched).flatten()
-    limit = limits(leaf.batched.dtype).usual
-    return any(gap(values, option.to(values), scale_of(values)) <= limit for option in options)
 
 
 def is_constant(part: Part) -> bool:

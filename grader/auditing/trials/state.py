@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
-from grader.auditing.flow import writes_in_place
+from grader.tracing.flow import writes_in_place
 from grader.tracing.randomness import random_state_kept
 
 # Copying every large weight would double the memory. Those are copied only before a write.
 _LARGE = 1 << 14
+_MOST_COMPILATIONS = 128
 
 
 class Keeper:
@@ -23,6 +24,8 @@ class Keeper:
 
     def __init__(self) -> None:
         self.names: dict[nn.Module, str] = {}
+        self.roots: dict[nn.Module, nn.Module] = {}  # the module from which each has its name
+        self._gradients: list[tuple[Tensor, Tensor | None]] = []
         self.training: list[nn.Module] = []
         self.uncopied: dict[int, list[Tensor]] = {}  # by the address of their storage
         self._tables: list[tuple[dict[str, Any], dict[str, Any]]] = []
@@ -33,13 +36,33 @@ class Keeper:
         for name, module in root.named_modules():
             if module in self.names:
                 continue
-            self.names[module] = name
+            self.names[module], self.roots[module] = name, root
             if not _has_lazy_weights(module):
                 self._remember(module)
             # Not eval(): a module may override that, for instance to merge weights.
             if module.training:
                 self.training.append(module)
                 module.training = False
+
+    def weights(self) -> dict[str, Tensor]:
+        """Those that learn, each once."""
+        owned = (
+            module.named_parameters(name, recurse=False) for module, name in self.names.items()
+        )
+        names = {weight: name for pairs in owned for name, weight in pairs if weight.requires_grad}
+        return {name: weight for weight, name in names.items()}
+
+    def owner_of(self, name: str) -> nn.Module:
+        weight = self.weights()[name]
+        return next(m for m in self.names if any(w is weight for w in m.parameters(recurse=False)))
+
+    @property
+    def has_fast_path(self) -> bool:
+        return any(isinstance(m, nn.MultiheadAttention) and m.batch_first for m in self.names)
+
+    @property
+    def may_be_compiled(self) -> bool:
+        return "torch._dynamo" in sys.modules
 
     def _remember(self, module: nn.Module) -> None:
         # Attributes go back with the buffers, since a cache and its recorded size must agree.
@@ -54,6 +77,9 @@ class Keeper:
     def _remember_tensor(self, tensor: Tensor, is_buffer: bool) -> None:
         data = tensor.data
         self._tensors.append((tensor, data))
+        if tensor.is_leaf and tensor.requires_grad:
+            self._gradients.append((tensor, tensor.grad))
+            tensor.grad = None
         if is_buffer or data.numel() <= _LARGE:
             self._copies.append((data, data.clone()))
         else:
@@ -74,6 +100,8 @@ class Keeper:
         for tensor, data in self._tensors:
             if tensor.data_ptr() != data.data_ptr():
                 tensor.data = data
+        for tensor, gradient in self._gradients:
+            tensor.grad = gradient
         for data, values in reversed(self._copies):
             if not torch.equal(data, values):
                 data.copy_(values)
@@ -121,7 +149,7 @@ def torch_random_state() -> list[Tensor]:
 
 @contextmanager
 def settings_kept() -> Iterator[None]:
-    """No gradients and no shortcuts inside. Outside, the random state has not moved."""
+    """No gradients and no fast path inside. Outside, the random state has not moved."""
     attention = torch.backends.mha
     with ExitStack() as stack:
         stack.enter_context(random_state_kept())
@@ -130,5 +158,20 @@ def settings_kept() -> Iterator[None]:
         stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
         attention.set_fastpath_enabled(False)
         if "torch._dynamo" in sys.modules:
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            # Past its limit, compiled code would run uncompiled, and pass without being tried.
+            stack.enter_context(torch._dynamo.config.patch(recompile_limit=_MOST_COMPILATIONS))
+        yield
+
+
+@contextmanager
+def lookups_checked(tables: Iterable[nn.Embedding]) -> Iterator[None]:
+    """On a GPU, a position past the end of its table would break the device for good."""
+
+    def check(table: nn.Embedding, args: tuple[Any, ...]) -> None:
+        if args and isinstance(args[0], Tensor) and args[0].max() >= table.num_embeddings:
+            raise IndexError("index out of range in an embedding")
+
+    with ExitStack() as stack:
+        for table in tables:
+            stack.enter_context(table.register_forward_pre_hook(check))
         yield

@@ -15,7 +15,9 @@ from torch.overrides import TorchFunctionMode
 
 from grader.tracing.nests import tensors_in
 
-_NOT_THE_MODEL = tuple(f"{Path(file).parent}{os.sep}" for file in (torch.__file__, __file__))
+_HERE = Path(__file__).parent
+_FOLDERS = (Path(torch.__file__).parent, _HERE, _HERE.with_name("auditing"))
+_NOT_THE_MODEL = tuple(f"{folder}{os.sep}" for folder in _FOLDERS)
 # These read a tensor's shape or dtype, and none of its values.
 _SHAPE_ONLY = {"zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones"}
 _SHAPE_ONLY |= {"new_full", "new_empty", "new_tensor", "new"}
@@ -89,14 +91,14 @@ def ancestors(starts: Iterable[Node], stop: Callable[[Node], bool] | None = None
 
 
 class Flow(TorchFunctionMode):
-    def __init__(self, padded: Any, pads: list[Any]) -> None:
+    def __init__(self, padded: Any, pads: list[Any], rows: int) -> None:
         super().__init__()
         self._pads = pads
         self.paused = False
         self.dtypes: set[torch.dtype] = set()
         self.input_reached_python = False
-        self._widths = {tensor.shape[1] for tensor in tensors_in(padded)}
-        self._rows = list(range(len(tensors_in(padded)[0])))
+        self._widths = {tensor.shape[1] for tensor in tensors_in(padded) if tensor.ndim > 1}
+        self._rows = list(range(rows))
         self._time = 0
         self._nodes: dict[int, tuple[Tensor, Node]] = {}  # holding a tensor keeps its id its own
         self.by_site: dict[Any, list[Node]] = defaultdict(list)
@@ -190,7 +192,7 @@ def _label(name: str, args: Any) -> str:
     """The operation's name, or a finer one where its arguments tell two mistakes apart."""
     if name == "__getitem__":
         index = args[1] if isinstance(args[1], tuple) else (args[1],)
-        if any(isinstance(entry, int) and entry == -1 for entry in index):
+        if any(_is_last(entry) for entry in index):
             return "last"
         if any(isinstance(entry, int) and entry == 0 for entry in index[1:]):
             return "first"
@@ -200,6 +202,14 @@ def _label(name: str, args: Any) -> str:
     if name == "layer_norm" and len(args[1]) > 1:
         return "group_norm"
     return name.strip("_")
+
+
+def _is_last(entry: Any) -> bool:
+    parts = [entry.start, entry.stop] if isinstance(entry, slice) else entry
+    plain = all(
+        not isinstance(part, Tensor) for part in (parts if type(parts) is list else [parts])
+    )
+    return plain and type(parts) in (int, list) and parts in (-1, [-1], [-1, None])
 
 
 def _has_blank_row(name: str, args: Any) -> bool:

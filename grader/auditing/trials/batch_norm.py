@@ -3,8 +3,8 @@
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from grader.auditing.batches import Batch
-from grader.auditing.runner import ModelError, ModelRunner
+from grader.auditing.trials.batches import Batch
+from grader.auditing.trials.runner import ModelError, ModelRunner
 
 
 def left_training(runner: ModelRunner) -> list[nn.Module]:

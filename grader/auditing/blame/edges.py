@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
-from grader.auditing.batches import Batch
-from grader.auditing.flow import Flow, Node
-from grader.auditing.outputs import Tree, plain_copy, snapshot, tensors
+from grader.auditing.compare.outputs import Tree, plain_tensor, snapshot, tensors
+from grader.auditing.trials.batches import Batch
+from grader.tracing.flow import Flow, Node
 from grader.tracing.nests import placed_in
 
 
@@ -28,20 +28,20 @@ Visit = dict[tuple[Any, ...], TraceMark]  # one call of one module, by each tens
 
 
 class Trace:
-    def __init__(self, names: dict[nn.Module, str], batch: Batch, flow: Flow) -> None:
-        self.names, self.batch = names, batch
+    def __init__(self, roots: dict[nn.Module, nn.Module], batch: Batch, flow: Flow) -> None:
+        self.roots, self.batch = roots, batch
         self.flow = flow
         self.visits: dict[nn.Module, list[Visit]] = defaultdict(list)
         self.output: Tree = None
         # TorchScript takes no hooks and shows no operations.
-        self.has_script = any(isinstance(module, torch.jit.ScriptModule) for module in names)
+        self.has_script = any(isinstance(module, torch.jit.ScriptModule) for module in roots)
         self._stack: list[tuple[nn.Module, Visit]] = []
         self._copies: dict[Any, tuple[Any, Tensor]] = {}
         self._handles: list[Any] = []
         self._time = 0
 
     def __enter__(self) -> "Trace":
-        for module in self.names:
+        for module in self.roots:
             if not isinstance(module, torch.jit.ScriptModule):
                 self._handles += [
                     module.register_forward_pre_hook(self._enter, with_kwargs=True),
@@ -64,14 +64,20 @@ class Trace:
             [t for name, t in tensors(self.output) if name.startswith(prefix)]
         )
 
+    def _is_helper(self, module: nn.Module) -> bool:
+        """One that a model calls and has not registered has no name, and counts as its caller."""
+        return bool(self._stack) and self.roots[self._stack[-1][0]] is not self.roots[module]
+
     def _enter(self, module: nn.Module, args: Any, kwargs: Any) -> None:
+        if self._is_helper(module):
+            return
         visit: Visit = {}
         self._mark(visit, module, (args, kwargs), is_input=True)
         self.visits[module].append(visit)
         self._stack.append((module, visit))
 
     def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
-        while self._stack:  # a module whose error the model caught never left
+        while self._stack and not self._is_helper(module):  # one that raised never left
             entered, visit = self._stack.pop()
             if entered is module:
                 self._mark(visit, module, output, is_input=False)
@@ -100,5 +106,5 @@ class Trace:
             return pad_packed_sequence(item, batch_first=True)[0]
         key = id(item), node or self._time
         if key not in self._copies:
-            self._copies[key] = item, plain_copy(item)
+            self._copies[key] = item, plain_tensor(item)
         return self._copies[key][1]

@@ -11,18 +11,19 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
-from grader.auditing import layouts
-from grader.auditing.batches import Batch
-from grader.auditing.flow import Node, ancestors
-from grader.auditing.rounding import gap, limits, scale_of, widened
-from grader.auditing.tracing import Trace, TraceMark, Visit
+from grader.auditing.blame.edges import Trace, TraceMark, Visit
+from grader.auditing.blame.evidence import Leak
+from grader.auditing.compare import layouts
+from grader.auditing.compare.rounding import gap, limits, scale_of, widened
+from grader.auditing.trials.batches import Batch
+from grader.tracing.flow import Node, ancestors
 
 _MOST_PAIRINGS = 400
 # Their own results can be right while they set up the mistake that the next operation makes.
 _PREPARING = ("flip", "sum")
-_ATTENDING = ("scaled_dot_product_attention", "softmax")
 
 
 class Match(Enum):
@@ -40,13 +41,32 @@ class Origin(NamedTuple):
     loops: bool = False  # the operations include steps that the sequence does not take alone
 
 
-def locate(
-    alone: Trace, batched: Trace, row: int, path: str, limit: float, order_matters: bool
-) -> Origin:
+def locate(leak: Leak, order_matters: bool, other_padding: Trace | None) -> Origin:
+    """Given the batch with other padding, a tensor is also right if that does not move its row."""
+    alone, batched, row, limit = leak.alone, leak.batched, leak.row, leak.inner_limit
     matches, unpaired = _match_marks(alone, batched, row, limit)
     right = {mark.node for mark, match in matches if mark.node and match is not Match.WRONG}
     moved = right - {mark.node for mark, match in matches if match is Match.SAME}
-    ends = batched.output_nodes(path)
+    ends = batched.output_nodes(leak.difference.path)
+
+    @cache
+    def is_unmoved(node: Node) -> bool:
+        twins = (trace and trace.flow.twin_of(node) for trace in (alone, other_padding))
+        own, other = (twin.value if twin else None for twin in twins)
+        if node.value is None or own is None or other is None:
+            return False
+        shapes, batch = {row: tuple(own.shape)}, batched.batch
+        if not layouts.has_batch_axis(node.value, shapes, batch):
+            return False
+        one, two = (next(layouts.by_row(t, shapes, batch), {}) for t in (node.value, other))
+        return bool(one and two) and torch.equal(one[row], two[row])
+
+    padding_reaches_row = other_padding is not None and not any(map(is_unmoved, ends))
+
+    def is_steady(node: Node) -> bool:
+        return padding_reaches_row and is_unmoved(node)
+
+    right |= {mark.node for mark, _ in matches if mark.node and is_steady(mark.node)}
 
     @cache
     def match_of(node: Node) -> Match | None:
@@ -59,23 +79,21 @@ def locate(
     harmless = (Match.SAME,) if order_matters else (Match.SAME, Match.MOVED)
 
     def is_right(node: Node) -> bool:
-        return node in right or match_of(node) in harmless
+        return node in right or match_of(node) in harmless or is_steady(node)
 
     def first_wrong(nodes: list[Node]) -> Node | None:
         on_data = (n for n in sorted(nodes, key=_time) if _carries_data(n, n.value))
         return next((node for node in on_data if match_of(node) and not is_right(node)), None)
 
-    live = ancestors(ends, right.__contains__)
-    attention = _behind_rotation(first_wrong(live), live) if batched.batch.left else None
+    live = set(ancestors(ends, right.__contains__))
     # Values that pass through NumPy or TorchScript leave no trail. Then everything is a suspect.
     blind = not any(node.from_input for node in ancestors(ends))
-    suspects = {node for node in live if not attention or node.time >= attention.time}
     wrong = [
         mark
         for mark, match in matches
         if match is Match.WRONG
         and mark.node not in right
-        and (blind or mark.node in suspects)
+        and (blind or mark.node in live)
         and (
             not mark.is_input
             or _carries_data(mark.node, mark.value)
@@ -98,24 +116,11 @@ def locate(
     if first:
         module, before = (first.caller, first.module) if first.is_input else (first.module, None)
     loops = not unpaired.isdisjoint(operations)
-    return Origin(
-        module, before, operations, [attention] if attention else earliest, rows_moved, loops
-    )
+    return Origin(module, before, operations, earliest, rows_moved, loops)
 
 
 def _time(event: Node | TraceMark) -> int:
     return event.time
-
-
-def _behind_rotation(start: Node | None, live: list[Node]) -> Node | None:
-    """The attention that follows rotary positions, where a shift in those would cancel out."""
-    if start is None or start.name != "mul":
-        return None
-    tables = [node.value for node in start.parents if not (node.from_input or node.learned)]
-    if not any(t is not None and t.is_floating_point() and t.frac().any() for t in tables):
-        return None
-    later = (node for node in live if node.name in _ATTENDING and node.time > start.time)
-    return min(later, key=_time, default=None)
 
 
 def _carries_data(node: Node | None, value: Tensor | None) -> bool:

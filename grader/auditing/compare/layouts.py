@@ -9,7 +9,7 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from grader.auditing.batches import Batch
+from grader.auditing.trials.batches import Batch
 
 Shape = tuple[int, ...]
 Shapes = Mapping[int, Shape]  # by row of the batch
@@ -32,6 +32,36 @@ def by_row(
     if loose or not found:
         for slabs in _on_merged_axis(tensor, shapes, batch):
             yield from _cropped(slabs, batch, loose)
+
+
+def after_prompts(tensor: Tensor, alone: Shares, prompts: Shares, batch: Batch) -> Shares | None:
+    """Generated ids: each row's prompt, then what follows the padded prompts, up to its own end.
+
+    None if the output is nothing of the kind. A row of the wrong length ends in NaN.
+    """
+    width = batch.widths[0]
+    if (
+        tensor.is_floating_point()
+        or tensor.shape[:-1] != (len(batch.order),)
+        or tensor.size(1) < width
+    ):
+        return None
+    whole = {row: share.flatten() for row, share in alone.items()}
+    echoes = (
+        p.ndim == 1 and whole[row][: len(p)].tolist() == p.tolist() for row, p in prompts.items()
+    )
+    if not all(echoes) or all(len(whole[row]) == len(p) for row, p in prompts.items()):
+        return None
+    shares = {}
+    for row, prompt in prompts.items():
+        start, end = (width - len(prompt)) * batch.left, width + len(whole[row]) - len(prompt)
+        share = torch.cat([tensor[row, start : start + len(prompt)], tensor[row, width:end]])
+        goes_on = len(tensor[row, end:].unique()) > 1  # a row that has ended gets one filler
+        if len(share) < len(whole[row]) or (goes_on and torch.equal(share, whole[row])):
+            share = share[: len(whole[row]) - 1].double()
+            share = torch.cat([share, share.new_full((len(whole[row]) - len(share),), torch.nan)])
+        shares[row] = share
+    return shares
 
 
 def shared(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from grader.auditing.flow import Node
-from grader.auditing.locating import Origin
+from grader.auditing.blame.locating import Origin
+from grader.tracing.flow import Node
 
 
 class Cause(NamedTuple):
@@ -16,10 +16,14 @@ class Cause(NamedTuple):
 class Symptoms(NamedTuple):
     order_matters: bool
     rows_mix: bool  # a row changed that has no padding of its own
+    reads_padding: bool  # its values matter, or that is not known
     only_junk: bool
     nan: bool
     resized: bool
     left: bool
+    packed: bool
+    future: bool
+    steps: int  # real ones, in the whole batch
 
 
 ORDER = Cause(
@@ -83,7 +87,7 @@ AVERAGE = Cause(
 LAST_STEP = Cause(
     "last-step",
     "The last column is read, and in a short row that is padding.",
-    "Read each row at its length minus one.",
+    "Read each row at its length minus one. To generate, pad on the left.",
 )
 INDEX = Cause(
     "index",
@@ -125,6 +129,31 @@ RESIZED = Cause(
     "A row's output has another length in a batch than alone.",
     "Cut, or stop decoding, row by row and not for the whole batch at once.",
 )
+PACKING = Cause(
+    "packing",
+    "Sequences that lie end to end in one row reach each other, or count their positions as one.",
+    "Mask attention by document, restart positions and states at each one, and give a document's "
+    "last token no label from the next.",
+)
+LENGTHS = Cause(
+    "lengths",
+    "This layer returns lengths or a mask that do not fit its output. Putting them right cures it.",
+    "Work out the new lengths by the layer's own formula, and make the mask from those.",
+)
+FUTURE = Cause(
+    "future",
+    "A step depends on later steps.",
+    "Pass a causal mask, pad a convolution on the left only, and take no statistics over all time.",
+)
+GRADIENT = Cause(
+    "gradient",
+    "The outputs agree in evaluation mode, but the gradients in training mode do not.",
+    "Look for NaN or infinity in slots that are masked afterwards, and for code that only "
+    "training runs.",
+)
+WRONG_REDUCTION = LOSS._replace(
+    fix="Add up the real targets' losses over the whole step, and divide once, by their number."
+)
 UNKNOWN = Cause(
     "unknown",
     "Something here depends on the padding or on the width of the batch.",
@@ -163,19 +192,24 @@ _ACROSS_ROWS = [
 
 def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None]:
     """The cause, and the operation that points to it if one does."""
+    first = next(iter(origin.earliest), None)
+    if symptoms.future:
+        return FUTURE, first
     if origin.rows_moved:
         return ORDER, next(iter(origin.earliest), None)
     if symptoms.resized:
         return RESIZED, None
     if symptoms.nan:
         return NOT_A_NUMBER, None
+    if symptoms.packed or (symptoms.order_matters and _lies_end_to_end(origin, symptoms.steps)):
+        return PACKING, first
     if symptoms.rows_mix or symptoms.order_matters:
         for names, cause in _ACROSS_ROWS:
             suspects = [node for node in origin.earliest or origin.operations if node.name in names]
             # Sorting and reshaping are common in right code, and harm only by moving rows.
             if suspects and (symptoms.order_matters or cause in (BATCH_NORM, LAYOUT)):
                 return cause, suspects[0] if len(suspects) == 1 else None
-        return MIXING, next(iter(origin.earliest), None)
+        return MIXING, first
     if origin.loops:
         return RECURRENCE, None
 
@@ -188,7 +222,13 @@ def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None
         return PAD_VALUES, found[1] if found else None
     if found:
         return (SIDE if symptoms.left and found[0] is INDEX else found[0]), found[1]
-    return POSITIONS if symptoms.left else UNKNOWN, next(iter(origin.earliest), None)
+    return POSITIONS if symptoms.left and not symptoms.reads_padding and first else UNKNOWN, first
+
+
+def _lies_end_to_end(origin: Origin, steps: int) -> bool:
+    """Whether the wrong tensor is one row as long as all the sequences together."""
+    values = (node.value for node in origin.earliest[:1])
+    return any(v is not None and v.shape[:1] == (1,) and steps in v.shape[1:] for v in values)
 
 
 def _first_suspect(operations: Sequence[Node]) -> tuple[Cause, Node] | None:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import torch
 
-from grader.auditing.answers import Answers, Reading, RowDifference
-from grader.auditing.batches import Batch
-from grader.auditing.flow import ancestors
-from grader.auditing.rounding import limits
-from grader.auditing.runner import ModelError, ModelRunner
-from grader.auditing.tracing import Trace
-from grader.auditing.trials import Trial
+from grader.auditing.blame.edges import Trace
+from grader.auditing.compare.answers import Answers, Reading, RowDifference
+from grader.auditing.compare.outputs import Tree
+from grader.auditing.compare.rounding import limits
+from grader.auditing.trials.batches import Batch
+from grader.auditing.trials.experiment import Name, Trial
+from grader.auditing.trials.runner import ModelError, ModelRunner
+from grader.tracing.flow import ancestors
 
 _EXTREME = re.compile(r"^a?(max|min)$|max_pool|topk")
 
@@ -35,16 +36,25 @@ class Leak(NamedTuple):
     batched: Trace
     inner_limit: float  # the largest gap that is rounding, inside the traced runs
     outer_limit: float  # and in the trials
+    in_float64: bool = False
+    only_as_it_runs: bool = False  # compiled, or on a fast path
 
 
 def follow_up(runner: ModelRunner, trial: Trial, difference: RowDifference) -> Leak | None:
     """The leak behind this difference, or None if it is rounding."""
     answers, batch, size = trial.answers, trial.batch, difference.gap
     batched = runner.trace(batch)
-    repeated = answers.compare(answers.read(batched.output, batch), trial.reading)
-    if any(again.gap > min(size / 10, limits(again.dtype).certain) for again in repeated):
-        raise UnrepeatableError
-    if batch.junk and _reads_pad_value(batched):
+
+    def moved(output: Tree) -> float:
+        again = answers.compare(answers.read(output, batch), trial.reading)
+        return max((found.gap for found in again), default=0.0)
+
+    if traced := moved(batched.output):
+        if moved(runner.run(batch)) > min(size / 1000, limits(difference.dtype).certain):
+            raise UnrepeatableError
+        if traced > size / 10 and size > limits(difference.dtype).usual:
+            return _only_as_it_runs(runner, trial, difference, batched)
+    if batch.junk and reads_pad_value(batched):
         steps = ancestors(batched.output_nodes())
         raise MasksByValueError(any(_EXTREME.search(node.name) for node in steps))
 
@@ -52,6 +62,7 @@ def follow_up(runner: ModelRunner, trial: Trial, difference: RowDifference) -> L
     inside = max(map(limits, floats), default=limits(torch.float32))
     bounds = max(inside, limits(difference.dtype))
     in_doubt = size <= max(inside.certain, limits(difference.dtype).certain)
+    in_doubt |= trial.name is Name.FAR  # rounding grows with the width
     row = _telling_row(difference, batch, in_doubt)
     alone = runner.sequences.batch([batch.order[row]])
     noise = 4 * max((torch.finfo(dtype).eps for dtype in floats), default=0.0)
@@ -69,13 +80,27 @@ def follow_up(runner: ModelRunner, trial: Trial, difference: RowDifference) -> L
             if left <= bounds.same:
                 return None
             inner = max(1e-9, min(left / 1000, 1e-6))
-            return Leak(trial, difference, row, fine_alone, fine, inner, outer)
+            return Leak(trial, difference, row, fine_alone, fine, inner, outer, in_float64=True)
     if size <= bounds.usual:
         return None
     return Leak(trial, difference, row, runner.trace(alone), batched, inside.usual, outer)
 
 
-def _reads_pad_value(trace: Trace) -> bool:
+def _only_as_it_runs(
+    runner: ModelRunner, trial: Trial, difference: RowDifference, uncompiled: Trace
+) -> Leak:
+    """Modules' edges can still be seen, unless they are compiled too."""
+    batch, usual = trial.batch, limits(difference.dtype).usual
+    row = _telling_row(difference, batch, in_doubt=False)
+    alone = runner.trace(runner.sequences.batch([batch.order[row]]))
+    try:
+        batched = runner.trace(batch, as_it_runs=True)
+    except ModelError:
+        batched = uncompiled
+    return Leak(trial, difference, row, alone, batched, usual, usual, only_as_it_runs=True)
+
+
+def reads_pad_value(trace: Trace) -> bool:
     if trace.has_script or trace.flow.input_reached_python:
         return True
     return any(node.tests_input for node in ancestors(trace.output_nodes()))
@@ -98,7 +123,7 @@ def _telling_row(difference: RowDifference, batch: Batch, in_doubt: bool) -> int
 def _gap_in_float64(
     runner: ModelRunner, trial: Trial, difference: RowDifference, alone: Trace, batched: Trace
 ) -> float:
-    answers = Answers({alone.batch.order[0]: alone.output})
+    answers = Answers({alone.batch.order[0]: alone.output}, trial.answers.prompts)
     reading = answers.read(batched.output, batched.batch)
     control: Reading | None = None
     if difference.part is None and trial.control is not None:  # a loss has no answer alone

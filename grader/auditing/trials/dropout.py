@@ -16,9 +16,9 @@ _RATES = {
 
 
 class WithoutDropout(TorchFunctionMode):
-    def __init__(self) -> None:
+    def __init__(self, *, is_expected: bool = False) -> None:
         super().__init__()
-        self.silenced = False
+        self.silenced, self.is_expected = False, is_expected
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}

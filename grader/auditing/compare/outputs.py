@@ -30,42 +30,42 @@ class Leaf(NamedTuple):
     alone: dict[int, Tensor]  # by row
 
 
-def snapshot(value: Any, depth: int = 0) -> Tree:
-    """A copy of the output, since a model may reuse its memory on the next call."""
+def snapshot(value: Any, depth: int = 0, *, copy: bool = True) -> Tree:
+    """A copy by default, since a model may reuse its memory on the next call."""
     if isinstance(value, Tensor):
-        return snapshot(value.unbind()) if value.is_nested else plain_copy(value)
+        return snapshot(value.unbind()) if value.is_nested else plain_tensor(value, copy=copy)
     if isinstance(value, PackedSequence):
         return pad_packed_sequence(value, batch_first=True)[0]
     if value is None:
         return {}
     if isinstance(value, Mapping):
-        return {f"[{key!r}]": snapshot(item, depth) for key, item in value.items()}
+        return {f"[{key!r}]": snapshot(item, depth, copy=copy) for key, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return {f".{key}": snapshot(getattr(value, key), depth) for key in value._fields}
     if isinstance(value, tuple | list):
         if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
             return _numbers(value)
-        return [snapshot(item, depth) for item in value]
+        return [snapshot(item, depth, copy=copy) for item in value]
     if isinstance(value, str):
         return torch.tensor([ord(letter) for letter in value], dtype=torch.long)
     if isinstance(value, int | float):
         return _numbers([value])[0]
     if isinstance(value, Number) or hasattr(value, "__array__"):
         try:
-            return plain_copy(torch.tensor(value))
+            return plain_tensor(torch.tensor(value))
         except (TypeError, ValueError, RuntimeError):
             pass
     return _from_object(value, depth)
 
 
-def plain_copy(tensor: Tensor) -> Tensor:
+def plain_tensor(tensor: Tensor, *, copy: bool = True) -> Tensor:
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     if tensor.is_quantized:
         tensor = tensor.dequantize()
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
-    return tensor.clone()
+    return tensor.clone() if copy else tensor if torch.is_grad_enabled() else tensor.detach()
 
 
 def _numbers(values: list[Any]) -> Tensor:

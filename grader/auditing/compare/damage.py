@@ -2,9 +2,11 @@
 
 import math
 
-from grader.auditing.answers import RowDifference
-from grader.auditing.batches import Batch
+import torch
+
+from grader.auditing.compare.answers import Answers, Reading, RowDifference
 from grader.auditing.findings import Damage
+from grader.auditing.trials.batches import Batch
 from grader.pictures import Picture, grid
 
 _MOST_ROWS, _MOST_STEPS = 8, 10
@@ -30,6 +32,29 @@ def measure(difference: RowDifference, batch: Batch, limit: float, title: str) -
         by_step = [shares[i].movedim(axis, 0).unsqueeze(-1).flatten(1).amax(1) for i in rows]
         steps = [laid_out(row.tolist(), 0.0) for row in by_step]
     return Damage(title, tuple(rows), real, steps, totals)
+
+
+def effect(difference: RowDifference, answers: Answers, reading: Reading) -> str:
+    """How much the leak matters, where the output allows a count."""
+    part, path = difference.part, difference.path
+    if part is None or path in reading.resized:
+        return ""
+    batched = part.split(reading.rows[path])
+    if not part.dtype.is_floating_point:
+        changed = int((reading.rows[path] != part.values).sum())
+        if path not in reading.generated:
+            return f"{changed} of the {len(part.values)} values change."
+        new = len(part.values) - sum(len(answers.prompts[index]) for index in part.alone)
+        return f"{changed} of the {new} generated tokens change."
+    classes = {share.shape[-1] if share.ndim else 0 for share in part.alone.values()}
+    if len(classes) > 1 or (size := classes.pop()) < 2 or "hidden" in path:
+        return ""
+    pairs = (
+        (batched[i].view(-1, size), share.reshape(-1, size)) for i, share in part.alone.items()
+    )
+    flips = torch.cat([mine.argmax(1) != alone.argmax(1).to(mine.device) for mine, alone in pairs])
+    count = f"{int(flips.sum())} of the {len(flips)} predictions change."
+    return count if "logits" in path else f"If its last axis holds scores, {count}"
 
 
 def _time_axis(shapes: dict[int, tuple[int, ...]], batch: Batch) -> tuple[int, int | None]:

@@ -1,0 +1,1 @@
+"""From a difference to the submodule and the cause behind it."""

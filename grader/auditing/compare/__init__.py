@@ -1,0 +1,1 @@
+"""Finds each sequence in an output, and measures how far it is from its answer alone."""
