@@ -14,9 +14,14 @@ def main() -> None:
         wrong, right = (grader.audit(c.model, c.sequences, **c.options) for c in (case, fixed))
         culprits = case.culprit if isinstance(case.culprit, tuple) else (case.culprit,)
         found = wrong.verdict == "leak"
-        scores.append((found, right.ok, found and wrong.culprit in culprits, wrong.cause in case.causes))
+        scores.append(
+            (found, right.ok, found and wrong.culprit in culprits, wrong.cause in case.causes)
+        )
         if not all(scores[-1]):
-            print(f"{make.__name__}: wanted {culprits} and {case.causes}; got {wrong.verdict},", end=" ")
+            print(
+                f"{make.__name__}: wanted {culprits} and {case.causes}; got {wrong.verdict},",
+                end=" ",
+            )
             print(f"{wrong.culprit} and {wrong.cause}. Fixed, it is {right.verdict}.")
             if "--show" in sys.argv:
                 print(wrong, "" if right.ok else right, sep="\n")

@@ -6,6 +6,8 @@ import runpy
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -124,6 +126,33 @@ def test_where_torch_comes_from(script, system, settings, gpu, cpu_index):
 def test_a_platform_without_pytorch_is_explained(script):
     with mock.patch.multiple("platform", system=lambda: "Darwin", machine=lambda: "x86_64"):
         assert "Intel Macs" in script.platform_problem()
+
+
+def test_audit_needs_no_package_but_torch(tmp_path):
+    """As after `pip install torch` and `pip install --no-deps`, where even NumPy is missing."""
+    wanted = (
+        "torch",
+        "functorch",
+        "torchgen",
+        "typing_extensions",
+        "sympy",
+        "mpmath",
+        "networkx",
+        "jinja2",
+        "markupsafe",
+        "filelock",
+        "fsspec",
+    )
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if path.name.removesuffix(".py") in wanted:
+            (tmp_path / path.name).symlink_to(path)
+    shutil.copytree(SHIPPED / "grader", tmp_path / "grader")
+    script = "import grader, torch\nmodel = torch.nn.Embedding(10, 4)\n"
+    script += (
+        "print(grader.audit(model, [[3, 1, 4], [1, 5]], call=lambda m, x, n: m(x).mean(1)).cause)"
+    )
+    command = [sys.executable, "-S", "-W", "ignore", "-c", script]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == "mean"
 
 
 def test_a_windows_path_that_is_too_long_is_explained(script, monkeypatch):

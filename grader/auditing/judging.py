@@ -43,7 +43,7 @@ class Judge:
             found.outcomes = []
             found.doubts.append(
                 "The same batch gave two different answers, with dropout off. The model draws "
-                "random numbers, or keeps state between calls. Switch that off, or reset it in call."
+                "random numbers, or keeps state between calls. Stop that, or reset it in call."
             )
         except ModelError as failure:
             found.outcomes = []
@@ -136,7 +136,14 @@ class Judge:
         found.damage = damage.measure(
             difference, trial.batch, leak.outer_limit, f"{difference.path}, {trial.name}"
         )
-        found.effect = damage.effect(difference, trial.answers, trial.reading)
+        # The first batch is the nearest to real use.
+        usual = self.trials[Name.BATCHED]
+        shown = (
+            usual
+            if any(d.path == difference.path for d, _ in self._changes(usual, leak))
+            else trial
+        )
+        found.effect = damage.effect(difference.path, shown.answers, shown.reading)
         changed = {d.path for each in self.trials.values() for d, _ in self._changes(each, leak)}
         self._say_which_part(changed | {difference.path})
         if difference.part is None:

@@ -43,7 +43,7 @@ def audit(
     pad_value     what the model expects in the padding: 0, or the tokenizer's pad id
     padding_side  "right" or "left": "right", or the tokenizer's
     call          `call(model, padded, lengths)` runs the model on a batch-first batch. The default
-                  is `model(padded, lengths)`, or `model(**padded)` for dicts.
+                  is `model(padded, lengths)`, or `model(**padded)` if it names a dict's keys.
     packed        the sequences go end to end in one row (1, N, ...), and are not padded
     tokenizer     the sequences are texts. A Hugging Face model, or its `generate`, needs no `call`.
     gradients     also compare the weights' gradients, in training mode with dropout off

@@ -85,19 +85,24 @@ def _cells_of_row(row: int) -> Callable[[Tensor, Slots], Tensor]:
 
 
 def _varied(value: Tensor, slots: Slots, cells: Tensor, sign: int) -> Tensor:
+    """It lies in memory as the original does, so that a `view` of it still works."""
     if value.is_floating_point():
         finite = value.detach().nan_to_num(0, 0, 0)
         # Uneven, since a softmax or a norm does not see a shift of everything.
         uneven = 2 + (torch.arange(value.numel(), device=value.device) * 1.7).cos()
         shift = sign * (1 + 2 * finite.abs().max()) * uneven.view(value.shape)
-        return torch.where(cells, (finite + shift).to(value.dtype), value)
+        return (
+            value.detach()
+            .clone()
+            .copy_(torch.where(cells, (finite + shift).to(value.dtype), value))
+        )
     # Ids change only to others that real slots hold, which are sure to be in every table.
     real = torch.ones_like(cells) if slots.real is None else slots.spread(slots.real, value.shape)
     known = value[real.to(value.device)].unique()
     if value.dtype is torch.bool or not len(known):
         return value
     others = known[(torch.bucketize(value.contiguous(), known) + sign) % len(known)]
-    return torch.where(cells, others, value)
+    return value.clone().copy_(torch.where(cells, others, value))
 
 
 def _moved(before: Tensor, after: Tensor | None) -> Tensor:

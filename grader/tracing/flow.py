@@ -28,6 +28,7 @@ _SANITY_CHECKS = {"isnan", "isinf", "isfinite"}
 _WRITING_OPERATORS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 _VALUE_TESTS = {"count_nonzero", "nonzero", "sign", "nan_to_num", "nansum", "nanmean", "one_hot"}
 _VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "bincount", "sgn"}
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _CAPS = {"clamp", "clamp_max", "clip", "minimum"}  # ids capped at 1 are a mask
 
 
@@ -41,6 +42,7 @@ class Node:
         self.shuffled: bool = any(parent.shuffled for parent in parents)  # its rows have moved
         self.tests_input = False  # it could tell the pad value from other values
         self.over_time = False  # it works along an axis as long as the batch is wide
+        self.along_rows = False  # it reads, as its sequence, an axis as long as the batch has rows
         self.time = 0
         self.site: tuple[CodeType, int] | None = None
         self.kin: list[Node] = []  # all that this line makes with this operation, in order
@@ -158,6 +160,7 @@ class Flow(TorchFunctionMode):
             node = Node(label, parents, learned)
             node.site, node.time = site, self._time
             node.tests_input, node.over_time = tests_input, over_time
+            node.along_rows = _sequence_length(name, args) == len(self._rows)
             node.shuffled |= shuffles
             node.kin = self.by_site[site, label]
             node.kin.append(node)
@@ -197,11 +200,19 @@ def _label(name: str, args: Any) -> str:
         if any(isinstance(entry, int) and entry == 0 for entry in index[1:]):
             return "first"
         return "gather" if any(isinstance(entry, Tensor) for entry in index) else "slice"
-    if name in ("lstm", "gru", "rnn_tanh", "rnn_relu") and args[0].ndim == 2:
+    if name in _RECURRENT and args[0].ndim == 2:
         return "packed_rnn"
     if name == "layer_norm" and len(args[1]) > 1:
         return "group_norm"
     return name.strip("_")
+
+
+def _sequence_length(name: str, args: Any) -> int | None:
+    """As a recurrence or an attention understands its input."""
+    if name in _RECURRENT and args[0].ndim == 3:
+        return int(args[0].size(1 if args[-1] else 0))
+    axis = {"multi_head_attention_forward": 0, "scaled_dot_product_attention": -2}.get(name)
+    return None if axis is None or not args else int(args[0].size(axis))
 
 
 def _is_last(entry: Any) -> bool:

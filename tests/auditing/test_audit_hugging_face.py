@@ -1,11 +1,15 @@
 """Models that nobody here wrote. They are downloaded once, and take about 700 MB."""
 
+import re
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
 
 from grader import audit
 
+MANUAL = Path(__file__).parents[2] / "docs" / "audit.md"
 TEXTS = [
     "The dog barks.",
     "An ox pulls the heavy cart up the hill.",
@@ -79,3 +83,14 @@ def test_mean_pooling_over_minilm_needs_the_mask(dtype):
     wrong = audit(model, ids, call=plain_mean)
     assert_found(wrong, None, "mean")  # the model is innocent, and the line is named
     assert "last_hidden_state.mean(1)" in wrong
+
+
+def test_a_tokenizer_is_all_that_a_model_or_its_generate_needs():
+    model, _, tokenizer = load(
+        "distilbert/distilgpt2", torch.float32, transformers.AutoModelForCausalLM
+    )
+    recipe = re.search(r"def test_gpt2.*?(?=```)", MANUAL.read_text("utf-8"), re.DOTALL)[0]
+    exec(f"import grader\n{recipe}\ntest_gpt2()", {})
+    report = audit(model.generate, TEXTS, tokenizer=tokenizer)
+    assert report.cause == "last-step", report
+    assert "generated tokens change" in report

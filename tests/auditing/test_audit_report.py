@@ -79,7 +79,10 @@ def test_the_examples_in_the_manual_run_and_print_what_it_shows(capsys):
         else:
             assert capsys.readouterr().out == block
     assert [language for language, _ in blocks[:2]] == ["python", "text"]
-    names["test_batching_does_not_change_the_answer"]()
+    recipes = [name for name in names if name.startswith("test_") and name != "test_gpt2"]
+    assert len(recipes) == 4
+    for name in recipes:
+        names[name]()
 
 
 def test_the_manual_lists_every_cause():

@@ -95,7 +95,9 @@ def test_a_lazy_module_stays_uninitialised():
     assert model.head.has_uninitialized_params()
 
 
-@pytest.mark.parametrize(("case", "extra"), [(RIGHT["encoder"], 0), (WRONG["two-way"], 2)])
+@pytest.mark.parametrize(
+    ("case", "extra"), [(RIGHT["masked mean"], 0), (RIGHT["encoder"], 1), (WRONG["two-way"], 2)]
+)
 @pytest.mark.parametrize("rows", [3, 20])
 def test_the_cost_is_a_pass_for_each_row_six_batches_and_two_to_locate(case, extra, rows):
     sizes = []

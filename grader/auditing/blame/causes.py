@@ -21,6 +21,7 @@ class Symptoms(NamedTuple):
     nan: bool
     resized: bool
     left: bool
+    pooled: bool  # what changed belongs to no single row
     packed: bool
     future: bool
     steps: int  # real ones, in the whole batch
@@ -184,7 +185,6 @@ _OVER_TIME = {
 }
 _ACROSS_ROWS = [
     (("batch_norm",), BATCH_NORM),
-    (_RECURRENT + _ATTENDING, LAYOUT),
     (("sort", "argsort"), ORDER),
     (("view", "reshape", "unflatten"), RESHAPE),
 ]
@@ -204,10 +204,18 @@ def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None
     if symptoms.packed or (symptoms.order_matters and _lies_end_to_end(origin, symptoms.steps)):
         return PACKING, first
     if symptoms.rows_mix or symptoms.order_matters:
+        if misread := [node for node in origin.earliest or origin.operations if node.along_rows]:
+            return LAYOUT, misread[0] if len(misread) == 1 else None
+        if symptoms.pooled and (
+            first is None or (first.value is not None and not first.value.ndim)
+        ):
+            return WRONG_REDUCTION._replace(
+                what="The loss depends on how the rows are grouped."
+            ), first
         for names, cause in _ACROSS_ROWS:
             suspects = [node for node in origin.earliest or origin.operations if node.name in names]
             # Sorting and reshaping are common in right code, and harm only by moving rows.
-            if suspects and (symptoms.order_matters or cause in (BATCH_NORM, LAYOUT)):
+            if suspects and (symptoms.order_matters or cause is BATCH_NORM):
                 return cause, suspects[0] if len(suspects) == 1 else None
         return MIXING, first
     if origin.loops:
@@ -217,6 +225,8 @@ def likely_cause(origin: Origin, symptoms: Symptoms) -> tuple[Cause, Node | None
     if not found and symptoms.left and not all(node.from_input for node in origin.earliest):
         return POSITIONS, origin.earliest[0]
     found = found or _first_suspect(origin.operations)
+    if origin.repeats and (not found or found[0] is AVERAGE):
+        return RECURRENCE, None
     # A maximum or a loss that came out right with pad_value did so by luck.
     if symptoms.only_junk and not (found and found[0] in (MAXIMUM, LOSS)):
         return PAD_VALUES, found[1] if found else None

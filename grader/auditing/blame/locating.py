@@ -39,6 +39,7 @@ class Origin(NamedTuple):
     earliest: Sequence[Node] = ()  # those of them that lead to the first result seen to be wrong
     rows_moved: bool = False
     loops: bool = False  # the operations include steps that the sequence does not take alone
+    repeats: bool = False  # one of them runs once for each step, padded ones too
 
 
 def locate(leak: Leak, order_matters: bool, other_padding: Trace | None) -> Origin:
@@ -115,8 +116,10 @@ def locate(leak: Leak, order_matters: bool, other_padding: Trace | None) -> Orig
     module, before = None, None
     if first:
         module, before = (first.caller, first.module) if first.is_input else (first.module, None)
-    loops = not unpaired.isdisjoint(operations)
-    return Origin(module, before, operations, earliest, rows_moved, loops)
+    extra = max(batched.batch.widths) - max(alone.batch.widths)
+    more = (len(n.kin) - len(alone.flow.by_site.get((n.site, n.name), ())) for n in operations)
+    loops, repeats = not unpaired.isdisjoint(operations), extra > 0 and extra in more
+    return Origin(module, before, operations, earliest, rows_moved, loops, repeats)
 
 
 def _time(event: Node | TraceMark) -> int:

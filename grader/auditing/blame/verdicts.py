@@ -32,6 +32,7 @@ def blame(
         nan=math.isinf(difference.gap) and not resized,
         resized=resized,
         left=batch.left,
+        pooled=difference.part is None,
         packed=runner.sequences.packed,
         future=batch.whole is not None,
         steps=sum(batch.lengths[0]) if len(batch.order) > 1 else 0,

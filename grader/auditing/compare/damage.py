@@ -34,11 +34,11 @@ def measure(difference: RowDifference, batch: Batch, limit: float, title: str) -
     return Damage(title, tuple(rows), real, steps, totals)
 
 
-def effect(difference: RowDifference, answers: Answers, reading: Reading) -> str:
+def effect(path: str, answers: Answers, reading: Reading) -> str:
     """How much the leak matters, where the output allows a count."""
-    part, path = difference.part, difference.path
-    if part is None or path in reading.resized:
+    if path not in reading.rows or path in reading.resized:
         return ""
+    part = answers.parts[path]
     batched = part.split(reading.rows[path])
     if not part.dtype.is_floating_point:
         changed = int((reading.rows[path] != part.values).sum())

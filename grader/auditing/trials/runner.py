@@ -1,5 +1,6 @@
 """Calls the model on a batch, with its dropout off."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -35,6 +36,14 @@ def _uncompiled() -> AbstractContextManager[Any]:
         torch.compiler.set_stance("force_eager")
         if "torch._dynamo" in sys.modules
         else nullcontext()
+    )
+
+
+def _takes_by_name(model: Any, padded: Any) -> bool:
+    if not isinstance(padded, dict):
+        return False
+    return not padded.keys().isdisjoint(
+        inspect.signature(getattr(model, "forward", model)).parameters
     )
 
 
@@ -119,12 +128,10 @@ class ModelRunner:
             try:
                 if self.call:
                     output = self.call(self.model, padded, lengths)
+                elif _takes_by_name(self.model, padded):
+                    output = self.model(**padded)
                 else:
-                    output = (
-                        self.model(**padded)
-                        if isinstance(padded, dict)
-                        else self.model(padded, lengths)
-                    )
+                    output = self.model(padded, lengths)
             except Exception as error:
                 raise ModelError(error) from error
         left_behind = self._take_gradients() if self.needs_gradients else {}
