@@ -17,7 +17,7 @@ TEXTS = [
     "Lynx",
     "Mind the pad, please.",
 ]
-# What it is, the model, its sequences, the other arguments, and the culprit's name, if it should leak.
+# The use, the model, its sequences, the other arguments, and the culprit, if it should leak.
 Trial = tuple[str, Any, list[Any], dict[str, Any], str | None]
 
 

@@ -95,7 +95,7 @@ class Sequences:
 
     def _junk(self, stream: int, count: int) -> Tensor:
         """Steps taken from the data, so that every id exists and every value is in range."""
-        steps = torch.cat(self.streams[stream])
+        steps = torch.cat(self.streams[stream][: self.count])
         unlike_padding = (steps != self.pads[stream]).reshape(steps.shape[0], -1).any(1)
         pool = steps[unlike_padding]
         if not pool.shape[0]:

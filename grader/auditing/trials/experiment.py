@@ -11,6 +11,7 @@ from grader.auditing.compare.answers import Answers, Reading
 from grader.auditing.trials.batches import Batch
 from grader.auditing.trials.runner import ModelError, ModelRunner
 from grader.auditing.trials.state import lookups_checked
+from grader.auditing.trials.texts import stated_width
 
 
 class Name(StrEnum):
@@ -172,6 +173,9 @@ class Experiment:
         reaches = [width for width in _FAR_WIDTHS if width > max(widths) + 8] or [
             2 * max(widths) + 3
         ]
+        reaches = [
+            reach for reach in reaches if reach < stated_width(self.runner.model)
+        ] or reaches[-1:]
         far = [pair._replace(widths=tuple(reach for _ in widths)) for reach in reaches]
         tables = (module for module in self.runner.keeper.names if isinstance(module, nn.Embedding))
         with lookups_checked(tables) if not sequences.streams[0][0].is_cpu else nullcontext():

@@ -1,6 +1,7 @@
 """Texts and a tokenizer, and how to call a Hugging Face model. It imports no such package."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -23,6 +24,12 @@ def pad_id_of(tokenizer: Any) -> int:
     """GPT-2's tokenizer has none, and people pad with its end token."""
     ids = (getattr(tokenizer, name, None) for name in ("pad_token_id", "eos_token_id"))
     return next((found for found in ids if found is not None), 0)
+
+
+def stated_width(model: Any) -> float:
+    """The widest prompt that such a model says it can continue."""
+    config = getattr(getattr(model, "__self__", model), "config", None)
+    return (getattr(config, "max_position_embeddings", None) or math.inf) - NEW_TOKENS
 
 
 def usual_call(model: Any, pad_id: int, *, left: bool, packed: bool) -> Callable[..., Any] | None:
