@@ -15,7 +15,9 @@ from torch.overrides import TorchFunctionMode
 
 from grader.tracing.nests import tensors_in
 
-_NOT_THE_MODEL = tuple(f"{Path(file).parent}{os.sep}" for file in (torch.__file__, __file__))
+_HERE = Path(__file__).parent
+_FOLDERS = (Path(torch.__file__).parent, _HERE, _HERE.with_name("auditing"))
+_NOT_THE_MODEL = tuple(f"{folder}{os.sep}" for folder in _FOLDERS)
 # These read a tensor's shape or dtype, and none of its values.
 _SHAPE_ONLY = {"zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones"}
 _SHAPE_ONLY |= {"new_full", "new_empty", "new_tensor", "new"}
@@ -26,6 +28,7 @@ _SANITY_CHECKS = {"isnan", "isinf", "isfinite"}
 _WRITING_OPERATORS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 _VALUE_TESTS = {"count_nonzero", "nonzero", "sign", "nan_to_num", "nansum", "nanmean", "one_hot"}
 _VALUE_TESTS |= {"embedding_bag", "argmin", "argmax", "bincount", "sgn"}
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _CAPS = {"clamp", "clamp_max", "clip", "minimum"}  # ids capped at 1 are a mask
 
 
@@ -39,6 +42,7 @@ class Node:
         self.shuffled: bool = any(parent.shuffled for parent in parents)  # its rows have moved
         self.tests_input = False  # it could tell the pad value from other values
         self.over_time = False  # it works along an axis as long as the batch is wide
+        self.along_rows = False  # it reads, as its sequence, an axis as long as the batch has rows
         self.time = 0
         self.site: tuple[CodeType, int] | None = None
         self.kin: list[Node] = []  # all that this line makes with this operation, in order
@@ -89,14 +93,14 @@ def ancestors(starts: Iterable[Node], stop: Callable[[Node], bool] | None = None
 
 
 class Flow(TorchFunctionMode):
-    def __init__(self, padded: Any, pads: list[Any]) -> None:
+    def __init__(self, padded: Any, pads: list[Any], rows: int) -> None:
         super().__init__()
         self._pads = pads
         self.paused = False
         self.dtypes: set[torch.dtype] = set()
         self.input_reached_python = False
-        self._widths = {tensor.shape[1] for tensor in tensors_in(padded)}
-        self._rows = list(range(len(tensors_in(padded)[0])))
+        self._widths = {tensor.shape[1] for tensor in tensors_in(padded) if tensor.ndim > 1}
+        self._rows = list(range(rows))
         self._time = 0
         self._nodes: dict[int, tuple[Tensor, Node]] = {}  # holding a tensor keeps its id its own
         self.by_site: dict[Any, list[Node]] = defaultdict(list)
@@ -156,6 +160,7 @@ class Flow(TorchFunctionMode):
             node = Node(label, parents, learned)
             node.site, node.time = site, self._time
             node.tests_input, node.over_time = tests_input, over_time
+            node.along_rows = _sequence_length(name, args) == len(self._rows)
             node.shuffled |= shuffles
             node.kin = self.by_site[site, label]
             node.kin.append(node)
@@ -190,16 +195,32 @@ def _label(name: str, args: Any) -> str:
     """The operation's name, or a finer one where its arguments tell two mistakes apart."""
     if name == "__getitem__":
         index = args[1] if isinstance(args[1], tuple) else (args[1],)
-        if any(isinstance(entry, int) and entry == -1 for entry in index):
+        if any(_is_last(entry) for entry in index):
             return "last"
         if any(isinstance(entry, int) and entry == 0 for entry in index[1:]):
             return "first"
         return "gather" if any(isinstance(entry, Tensor) for entry in index) else "slice"
-    if name in ("lstm", "gru", "rnn_tanh", "rnn_relu") and args[0].ndim == 2:
+    if name in _RECURRENT and args[0].ndim == 2:
         return "packed_rnn"
     if name == "layer_norm" and len(args[1]) > 1:
         return "group_norm"
     return name.strip("_")
+
+
+def _sequence_length(name: str, args: Any) -> int | None:
+    """As a recurrence or an attention understands its input."""
+    if name in _RECURRENT and args[0].ndim == 3:
+        return int(args[0].size(1 if args[-1] else 0))
+    axis = {"multi_head_attention_forward": 0, "scaled_dot_product_attention": -2}.get(name)
+    return None if axis is None or not args else int(args[0].size(axis))
+
+
+def _is_last(entry: Any) -> bool:
+    parts = [entry.start, entry.stop] if isinstance(entry, slice) else entry
+    plain = all(
+        not isinstance(part, Tensor) for part in (parts if type(parts) is list else [parts])
+    )
+    return plain and type(parts) in (int, list) and parts in (-1, [-1], [-1, None])
 
 
 def _has_blank_row(name: str, args: Any) -> bool:
