@@ -18,6 +18,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 
 from grader import audit
 
+FAR = 1027
 VOCABULARY = 1000
 SHORT = (9, 16, 4, 12, 7, 14)
 LONG = (40, 64, 17, 52, 29, 58)
@@ -61,8 +62,14 @@ MODELS: list[tuple[str, Callable[[bool], nn.Module], tuple[int, ...], torch.dtyp
 
 @torch.no_grad()
 def needed_passes(model: nn.Module, sequences: list[Tensor]) -> None:
+    """With PyTorch's fast path as the audit sets it."""
     alone = [([sequence], 0) for sequence in sequences]
-    for rows, extra in [*alone, (sequences, 0), (sequences, 3), (sequences, 3), (sequences, 0)]:
+    short, *_, long = sorted(sequences, key=len)
+    rare = [([short], len(long) + 3 - len(short)), ([long, short], FAR - len(long))]
+    usual = [(sequences, extra) for extra in (0, 3, 3, 0)]
+    fast = [(sequences, 0)] * isinstance(model, Encoder)
+    for place, (rows, extra) in enumerate([*fast, *alone, *rare, *usual]):
+        torch.backends.mha.set_fastpath_enabled(place < len(fast))
         padded = nn.functional.pad(pad_sequence(rows, batch_first=True), (0, extra))
         model(padded, torch.tensor([len(row) for row in rows]))
 
@@ -90,7 +97,7 @@ def measure(model: nn.Module, sequences: list[Tensor], leaks: bool, repeats: int
     ]
     bare, audited = median_seconds(tasks, repeats)
     return (
-        f"{report.verdict} | {len(calls)} / {len(sequences) + 4} | {bare * 1e3:.1f} | "
+        f"{report.verdict} | {len(calls)} / {len(sequences) + 6 + isinstance(model, Encoder)} | {bare * 1e3:.1f} | "
         f"{audited * 1e3:.1f} | {audited / bare:.2f}"
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 from grader.auditing.blame.causes import FUTURE
 from grader.auditing.compare.damage import amount, draw
 from grader.auditing.findings import Damage, Findings, Judgement, TrialOutcome
+from grader.auditing.trials.experiment import RARELY_TELLING
 
 _WIDTH = 88
 _LABEL = 14
@@ -57,7 +58,10 @@ class Report(str):
 
     @property
     def trials(self) -> dict[str, TrialOutcome]:
-        return {outcome.name: outcome for outcome in self.findings.outcomes}
+        outcomes = self.findings.outcomes
+        return {
+            o.name: o for o in outcomes if o.changed is not False or o.name not in RARELY_TELLING
+        }
 
     @property
     def notes(self) -> list[str]:

@@ -29,8 +29,8 @@ from grader import pictures
 # compare. That test needs no labels and no training, so a function can do it for any model.
 #
 # `grader.audit(model, sequences)` takes a few sequences, unpadded. It calls
-# `model(padded, lengths)` on each one alone, and then on four batches. This stand-in for a model
-# keeps what it is given, so that we can look at those four.
+# `model(padded, lengths)` on each one alone, and then on some batches. This stand-in for a model
+# keeps what it is given, so that we can look at the last four.
 
 # %% spy
 words = ["dog", "ox", "lynx"]
@@ -74,6 +74,9 @@ pictures.side_by_side(
 # | more padding | in one batch |
 # | other pad values | more padding |
 # | rows reordered | in one batch |
+#
+# A report also shows a few trials for rarer bugs, such as a batch of one padded row, and a batch
+# that is over a thousand steps wide.
 #
 # **Predict, then run.** Here is the model from lesson 00, which scores a word by the mean of its
 # ids. Which trials will change its answer? By how much will *ox* be off in the first?

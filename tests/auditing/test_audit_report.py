@@ -89,3 +89,10 @@ def test_the_manual_lists_every_cause():
     listed = MANUAL.read_text("utf-8").partition("## Symptom, cause and fix")[2]
     every = [cause for cause in vars(causes).values() if isinstance(cause, causes.Cause)]
     assert [cause.id for cause in every if f"`{cause.id}`" not in listed] == []
+
+
+def test_a_sound_model_ends_on_the_four_trials_that_lesson_12_draws():
+    seen = []
+    trials = audit(lambda x, n: seen.append(x.shape) or x, [[3, 1, 4], [1, 5], [9, 2, 6, 5]]).trials
+    assert list(trials) == ["in one batch", "more padding", "other pad values", "rows reordered"]
+    assert seen[-4:] == [(3, 4), (3, 7), (3, 7), (3, 4)]

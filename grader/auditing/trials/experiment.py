@@ -28,6 +28,9 @@ class Name(StrEnum):
     TRAINING = "in training mode"
 
 
+# A report lists these among its `trials` only if there is something to say.
+RARELY_TELLING = (Name.LONE, Name.FAR, Name.FAST)
+_NO_WIDER = "the model takes no batch wider than its longest row"
 # An odd amount first, to move strided layers off their grid. The others are for fussy models.
 _EXTRA_PADDING = (3, 8, 1)
 # Just past the sizes at which code changes its block, its chunk or its kernel.
@@ -64,7 +67,10 @@ class Experiment:
 
     def run(self, *, causal: bool) -> None:
         self._alone()
+        if self.answers.alone and not self.sequences.packed:
+            self._rare_shapes()
         if not self.answers.alone or not self._batched():
+            self.trials.clear()
             return
         if not self.sequences.packed:
             self._padded()
@@ -145,30 +151,23 @@ class Experiment:
             self.notes.append(note)
 
     def _padded(self) -> None:
-        sequences, batched = self.sequences, self.trials[Name.BATCHED]
-        order, widths = batched.batch.order, batched.batch.widths
-        no_wider = "the model takes no batch wider than its longest row"
-        wider = [sequences.batch(order, extra) for extra in _EXTRA_PADDING]
-        is_fixed = self._attempt(Name.WIDER, wider, batched, no_wider)
-
+        batched = self.trials[Name.BATCHED]
+        wider = [self.sequences.batch(batched.batch.order, extra) for extra in _EXTRA_PADDING]
+        self._attempt(Name.WIDER, wider, batched, _NO_WIDER)
         control = self.trials.get(Name.WIDER, batched)
         junk = control.batch._replace(junk=True)
         self._attempt(Name.JUNK, [junk], control, "the model accepts only pad_value there")
 
+    def _rare_shapes(self) -> None:
+        """These run first: lesson 12 as first released draws the last four batches."""
+        sequences = self.sequences
         ranked = [index for index in sequences.longest_first() if index in self.answers.alone]
         # A single step is a poor witness, since a window or a recurrence has nothing to spoil.
         short = next((i for i in ranked[::-1] if len(sequences.streams[0][i]) > 1), ranked[-1])
-        lone = sequences.batch([short])
-        self._attempt(
-            Name.LONE,
-            [lone._replace(widths=w) for w in (control.batch.widths, widths)],
-            None,
-            no_wider,
-        )
+        widths, wider = (sequences.batch(ranked, extra).widths for extra in (0, _EXTRA_PADDING[0]))
+        lone = [sequences.batch([short])._replace(widths=each) for each in (wider, widths)]
+        self._attempt(Name.LONE, lone, None, _NO_WIDER)
 
-        if is_fixed:
-            self.skipped[Name.FAR] = no_wider
-            return
         pair = sequences.batch(dict.fromkeys((ranked[0], short)))
         reaches = [width for width in _FAR_WIDTHS if width > max(widths) + 8] or [
             2 * max(widths) + 3

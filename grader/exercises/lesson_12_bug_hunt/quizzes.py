@@ -60,11 +60,11 @@ what_a_culprit_is = Choice(
 
 audit_blind_spot = Choice(
     id="audit_blind_spot",
-    question="Each of these is a bug. Which one passes the audit?",
+    question="Each of these is a bug. Which one passes the audit, with no options set?",
     options=(
         Option(
             "A decoder masks its padding, but it has no causal mask.",
-            "It reads later tokens, which is cheating, but it does so alone and in a batch alike.",
+            "It reads later tokens, alone and in a batch alike. `causal=True` would catch it.",
             right=True,
         ),
         Option(
