@@ -57,10 +57,7 @@ class Notebook:
 
     def run(self, text, replacement=None):
         self.cell(text).scroll_into_view_if_needed()
-        editor = self.cell(text).locator(".cm-content")
-        # A notebook that has just opened takes the focus back once.
-        while editor.click() or not self.page.get_by_text("Mode: Edit").count():
-            self.page.wait_for_timeout(100)
+        self.cell(text).locator(".cm-content").click()
         if replacement:
             self.page.keyboard.press("ControlOrMeta+a")
             self.page.keyboard.insert_text(replacement)
@@ -144,7 +141,7 @@ def test_a_students_day(tmp_path, browser):
         expect(book.page.get_by_text("mean(1)", exact=True).locator("visible=true")).to_have_count(
             1
         )
-        book.run(CHECK, 'import grader; grader.solution("last_real_step")')
+        book.run("print(last_real_step(", 'import grader; grader.solution("last_real_step")')
         book.shows("grader.solution", "The course's answer")
         book.save()
         book.menu("File", "Close and Shut Down Notebook", "Ok")

@@ -5,9 +5,10 @@ import re
 import sys
 from collections import deque
 from collections.abc import Container
+from copy import deepcopy
 from typing import Any
 
-from grader.base.cell_code import without_cell_magic
+from grader.base.cell_code import bound_names, used_names, without_cell_magic
 
 _recent_cells: deque[tuple[str | None, str]] = deque(maxlen=1000)
 _names_before: dict[str, Any] = {}
@@ -54,8 +55,18 @@ def cells_run() -> list[str]:
 
 def _before_cell(info: Any) -> None:
     _recent_cells.append((getattr(info, "cell_id", None), info.raw_cell))  # Colab has no ids
-    if not being_graded():
-        _names_before.update(running_shell().user_ns)
+    if being_graded():
+        return
+    names = running_shell().user_ns
+    _names_before.update(names)
+    for name in _lent_to_script(info.raw_cell):
+        names[name] = deepcopy(names[name])
+
+
+def _lent_to_script(source: str) -> list[str]:
+    """A script gets copies of the lists that it reads, or one run in place would spoil the next."""
+    read = used_names(source) - bound_names(source) if script_marker("") in source else ()
+    return [name for name in read if isinstance(_names_before.get(name), list)]
 
 
 def _after_cell(result: Any) -> None:
@@ -65,6 +76,8 @@ def _after_cell(result: Any) -> None:
         for name in [name for name in shell.user_ns if not name.startswith("_")]:
             del shell.user_ns[name]
         shell.user_ns.update(item for item in _names_before.items() if item[0][:1] != "_")
+    for name in _lent_to_script(_recent_cells[-1][1] if _recent_cells else ""):
+        shell.user_ns[name] = _names_before[name]
     _names_before.clear()
     if isinstance(error, KeyboardInterrupt):
         _stop_run_all(getattr(shell, "kernel", None))

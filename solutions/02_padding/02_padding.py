@@ -61,10 +61,6 @@ print([row + [0] * (width - len(row)) for row in sequences])
 print([row[-1] for row in sequences])
 ### END SOLUTION
 
-# %% sequences-restored
-# Run this after each try. It puts the lists back, in case your script has changed them.
-sequences = [[3, 1, 4], [1, 5], [9, 2, 6, 5]]
-
 # %% pad_and_peek-check
 grader.check("pad_and_peek")
 

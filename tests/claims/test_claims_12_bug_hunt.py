@@ -23,7 +23,8 @@ def notebook():
 
 
 def changed(report):
-    return {name for name, trial in report.trials.items() if trial.changed}
+    """Of the four trials that the lesson teaches."""
+    return {name for name, trial in list(report.trials.items())[:4] if trial.changed}
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Observer:
         kernel.install()
         # None of these can change a mark, and each would cost time.
         quiet = dict.fromkeys(("hint", "solution", "trace"), lambda *_, **__: None)
-        vars(session).update(quiet, ready=lambda *_: False, check=self._check)
+        vars(session).update(quiet, ready=lambda *_, **__: False, check=self._check)
         # It worked on the student's GPU, and checks run on the CPU in any case.
         vars(torch)["set_default_device"] = lambda device: None
 
