@@ -95,9 +95,10 @@ def measure(model: nn.Module, sequences: list[Tensor], leaks: bool, repeats: int
     tasks: list[Callable[[], object]] = [
         partial(task, model, sequences) for task in (needed_passes, audit)
     ]
+    needed = len(sequences) + 6 + isinstance(model, Encoder)
     bare, audited = median_seconds(tasks, repeats)
     return (
-        f"{report.verdict} | {len(calls)} / {len(sequences) + 6 + isinstance(model, Encoder)} | {bare * 1e3:.1f} | "
+        f"{report.verdict} | {len(calls)} / {needed} | {bare * 1e3:.1f} | "
         f"{audited * 1e3:.1f} | {audited / bare:.2f}"
     )
 

@@ -93,6 +93,11 @@ def is_answer(cell: Cell) -> bool:
     return bool(grading(cell).get("solution"))
 
 
+def is_example(cell: Cell) -> bool:
+    """It only prints an answer's result."""
+    return str(cell.get("id")).endswith("-example")
+
+
 def is_graded(cell: Cell) -> bool:
     """It carries points."""
     return bool(grading(cell).get("grade") or grading(cell).get("task"))

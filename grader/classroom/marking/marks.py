@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 
 from grader.base.cell_code import bound_names
-from grader.base.notebooks import Cell, grading, is_answer, is_graded, is_manual, is_test, name_of
+from grader.base.notebooks import (
+    Cell,
+    grading,
+    is_answer,
+    is_example,
+    is_graded,
+    is_manual,
+    is_test,
+    name_of,
+)
 from grader.classroom.marking.outcomes import CHECK_FAILED, RanCell
 from grader.classroom.marking.passes import Passes
 from grader.classroom.records.results import CellMark, Work
@@ -80,7 +89,7 @@ def _is_for_feedback(ran: RanCell, part: Part) -> bool:
     edited = cell["cell_type"] == "code" and cell["source"] not in part.given
     if is_graded(cell) or is_answer(cell) or edited or cell["id"].startswith(OWN):
         return True
-    if cell["id"].endswith("-example"):  # of an answer that is not there, it shows nothing
+    if is_example(cell):  # of an answer that is not there, it shows nothing
         return not ran.error.startswith("NameError")
     return bool(ran.error)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from grader.base.course import PRIVATE_EXERCISES
 from grader.base.errors import UserError
 from grader.base.files import write_whole
-from grader.base.notebooks import Cell, is_test, name_of
+from grader.base.notebooks import Cell, is_example, is_test, name_of
 from grader.classroom.marking.outcomes import RanCell, settle_test, with_outputs
 from grader.classroom.marking.plan import Planner
 from grader.classroom.running.job import Job, RunLog, Setup, When
@@ -134,7 +134,7 @@ class Passes:
             steps = [
                 step
                 for step in self.planners[name].steps(notebooks[name], repeats=True)
-                if not cells[step.cell].stopped
+                if not cells[step.cell].stopped and not is_example(cells[step.cell].cell)
                 if not step.test or any(judged.record for judged in cells[step.cell].judged)
             ]
             files = self.template.beside(handed_in, hidden=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from grader.base.cell_code import bound_names, used_names
-from grader.base.notebooks import Cell, grading, is_answer, is_test, name_of, tags
+from grader.base.notebooks import Cell, grading, is_answer, is_example, is_test, name_of, tags
 from grader.classroom.marking.shortcuts import Shortcuts
 from grader.classroom.running.job import Step, When
 from grader.classroom.running.limits import RunLimits
@@ -38,7 +38,7 @@ class Planner:
     def _seconds(self, cell: Cell) -> float:
         """These only call the answer on tiny inputs. A hidden test may do more."""
         is_check = grading(cell) and name_of(cell) in self.checks - self.part.hidden.keys()
-        brief = is_check or (self.checks and str(cell.get("id")).endswith("-example"))
+        brief = is_check or (self.checks and is_example(cell))
         return self.limits.check_seconds if brief else self.limits.cell_seconds
 
     def _repeats(self, steps: list[Step], cells: list[Cell]) -> Iterator[Step]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from grader.base.cell_code import bound_names, statements, used_names, without_picture
 from grader.base.course import STARTERS, notebook_in
-from grader.base.notebooks import Cell, grading, read_notebook
+from grader.base.notebooks import Cell, grading, is_example, read_notebook
 from grader.classroom.template import Part
 
 # By these, code can reach a name without spelling it out.
@@ -25,7 +25,7 @@ class Shortcuts:
             {cell["source"] for cell in read_notebook(path)["cells"]} if path.is_file() else set()
         )
         cells = [part.whole(c) for c in part.solved()["cells"] if c["cell_type"] == "code"]
-        shown = {cell["source"] for cell in cells if str(cell.get("id")).endswith("-example")}
+        shown = {cell["source"] for cell in cells if is_example(cell)}
         optional = {cell["source"] for cell in cells if not grading(cell)} & ours - shown
         code = {text: without_picture(text) for text in optional}
         always = [cell["source"] for cell in cells if cell["source"] not in optional]
