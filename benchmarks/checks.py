@@ -1,4 +1,7 @@
-"""How long `grader.check` takes on the tests' right and wrong answers, and what importing costs."""
+"""How long `grader.check` takes to pass the tests' right answers, and what importing costs.
+
+Failures are timed by `benchmarks.explanations`.
+"""
 
 import contextlib
 import io
@@ -12,7 +15,6 @@ from typing import Any
 import grader
 from benchmarks.harness import MINDTHEPAD, headings, measure, row
 from grader.checking.cases import cases_of
-from grader.checking.diagnose import known_outcome
 from grader.exercises import lesson_names
 from tests import answers
 
@@ -29,24 +31,21 @@ print(middle - start, time.perf_counter() - middle)
 
 def milliseconds(exercise_id: str, answer: Any) -> float:
     start = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(grader.CheckFailed):
+    with contextlib.redirect_stdout(io.StringIO()):
         grader.check(exercise_id, answer)
     return 1000 * (time.perf_counter() - start)
 
 
 def time_lesson(lesson: str) -> list[float]:
     answers.RIGHT.clear()
-    answers.WRONG.clear()
     answers.load(lesson)
     tried = [(name, answer) for name, listed in answers.RIGHT.items() for answer in listed]
-    tried += [(name, answer) for name, listed in answers.WRONG.items() for answer, _ in listed]
     for pair in tried:
         milliseconds(*pair)
     warm = [milliseconds(*pair) for pair in tried]
     first = []
     for pair in tried:
         cases_of.cache_clear()
-        known_outcome.cache_clear()
         first.append((milliseconds(*pair), pair[0]))
     worst, name = max(first)
     row(lesson, len(tried), statistics.median(warm), max(warm), f"{worst:.0f} ({name})")
