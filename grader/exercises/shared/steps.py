@@ -18,10 +18,6 @@ def mask_one_by_one(lengths: Tensor, width: int) -> Tensor:
     return torch.tensor([[step < length for step in range(width)] for length in lengths.tolist()])
 
 
-def real_sum(outputs: Tensor, lengths: Tensor) -> Tensor:
-    return (outputs * is_real(outputs, lengths)).sum(1)
-
-
 def mean_one_by_one(outputs: Tensor, lengths: Tensor) -> Tensor:
     return torch.stack([row.mean(0) for row in real_steps(outputs, lengths)])
 
