@@ -30,15 +30,15 @@ class Settling:
         self.course, self.lesson = standings.course, standings.lesson
 
     def _standing(self, student: str) -> Standing:
-        known = self.standings.handed_in | self.standings.people.keys()
-        if student not in known:
-            raise unknown("student", student, known)
-        standing = self.standings.of(student)
-        return self.standings.of(standing.filed_under) if standing.filed_under else standing
+        """That of the work, whatever has been arranged with any one who shares it."""
+        standing = self.standings.of(self.standings.holder_of(self.standings.find(student)))
+        return standing.earned or standing
 
     def accept(self, student: str) -> str:
         standing = self._standing(student)
         if standing.state is not State.HELD:
+            if holds := self.standings.of(self.standings.find(student)).holds:
+                raise UserError(f"{student}: {holds[0].cause}. `mindthepad override` settles that.")
             raise UserError(f"{student} is not held: {standing.why or 'they have their mark'}.")
         holds = [hold for hold in standing.holds if standing.can_accept(hold)]
         if not holds:
@@ -151,6 +151,8 @@ class Settling:
                     f"{student} has a submission already. To have this one count in its place, "
                     f"use `mindthepad choose` with {course.shown(course.submitted(label, lesson))}."
                 )
+            if (entered := self.standings.entered.get(label)) and self.standings.granted(label):
+                self.standings.book.set_extension(entered, None)  # it is the person's
             with course.gradebook() as book:
                 students.move_work(course, book, register, [(label, student, lesson)])
             receipt = register.receipts.get(lesson, {}).get(student)

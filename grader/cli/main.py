@@ -137,7 +137,34 @@ def _parser() -> argparse.ArgumentParser:
     mark.add_argument("points", type=float, metavar="POINTS")
     mark.add_argument("--comment", metavar="TEXT", help="for the student, in Markdown")
 
-    report = command("report", "reporting", "Write one page on what the class got wrong.")
+    roster = command("roster", "chores", "Add the class's students, with their names.")
+    roster.add_argument("file", type=Path, metavar="FILE", help="a CSV that says who is who")
+
+    def chore(name: str, summary: str) -> argparse.ArgumentParser:
+        added = command(name, "chores", summary)
+        added.add_argument("lesson", metavar="LESSON")
+        added.add_argument("--undo", action="store_true", help="take it back")
+        return added
+
+    due = chore("due", "Set a lesson's due date, which its starter then shows.")
+    about = "such as 2027-03-01 17:00 Europe/Berlin; a day alone means its end"
+    due.add_argument("when", nargs="*", metavar="WHEN", help=about)
+
+    extend = chore("extend", "Give one student a later due date.")
+    extend.add_argument("student", metavar="STUDENT")
+    about = "a time, as for `due`, or a period after the due date, such as 2d or 36h"
+    extend.add_argument("when", nargs="*", metavar="WHEN", help=about)
+
+    override = chore("override", "Set a student's final mark for a whole lesson, and say why.")
+    override.add_argument("student", metavar="STUDENT")
+    override.add_argument("points", nargs="?", type=float, metavar="POINTS")
+    override.add_argument("--reason", metavar="TEXT", help="required; the student sees it")
+
+    excuse = chore("excuse", "Leave a lesson out of a student's total.")
+    excuse.add_argument("students", nargs="+", metavar="STUDENT")
+    excuse.add_argument("--reason", metavar="TEXT", help="the student sees it")
+
+    report = command("report", "reporting", "Write the class's marks and mistakes as web pages.")
     report.add_argument("lessons", nargs="*", metavar="LESSON", help="default: all")
     report.add_argument("--output", type=Path, default="report.html", metavar="HTML")
 
@@ -148,6 +175,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     export.add_argument("--column", metavar="HEADING", help="the column to fill, if it is unclear")
     export.add_argument("--out-of", type=float, metavar="N", help="its maximum, if that is unclear")
+    export.add_argument(
+        "--totals", action="store_true", help="a row a student, a column a lesson, and a total"
+    )
     export.add_argument("--output", type=Path, metavar="CSV", help="default: grades.csv")
     export.add_argument("--feedback", type=Path, metavar="ZIP", help="also zip the feedback pages")
 

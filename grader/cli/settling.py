@@ -9,7 +9,7 @@ from grader.classroom.folder import Course
 from grader.classroom.records.register import Register
 from grader.classroom.records.standing import Standings, State, by_lesson
 from grader.classroom.reports.feedback import write_feedback
-from grader.classroom.reports.status import held_lines, status_lines
+from grader.classroom.reports.status import outcome_lines, status_lines
 from grader.classroom.settling import Settling
 from grader.classroom.source import Source
 from grader.cli.console import say
@@ -18,7 +18,7 @@ from grader.cli.console import say
 def status(lessons: list[str]) -> int:
     course = Course(Path.cwd())
     with course.locked():
-        found, register = by_lesson(course, lessons), Register.load(course.records)
+        found, register = dict(by_lesson(course, lessons)), Register.load(course.records)
     for lesson, standings in found.items():
         for line in status_lines(lesson, standings, register):
             say(line)
@@ -44,13 +44,7 @@ def _settling(lesson: str) -> Iterator[tuple[Settling, list[str]]]:
             for standing in map(standings.of, decided):
                 if standing.marking and standing.marking["grader"]:
                     write_feedback(course, standing, list(source.notebooks))
-                if standing.state is State.MARKED:
-                    say(f"{standing.student} has {standing.total:g} of {standing.points:g}.")
-                elif standing.state is State.HELD:
-                    say("\n".join(["Done, and still held:", *held_lines(standing)]))
-                else:
-                    advice = " Now run `mindthepad grade`." * (standing.state is State.NOT_GRADED)
-                    say(f"Done. {standing.student}: {standing.why}.{advice}")
+                say("\n".join(outcome_lines(standing)))
 
 
 def accept(lesson: str, students: list[str]) -> None:

@@ -135,7 +135,7 @@ def test_a_blackboard_receipt_tells_the_user_name_from_the_title(course):
         {f"{stem}_{NB}": "a", f"{stem}.txt": "Name: Sam O'Neil (s_oneil)\r\nAssignment: Lab 2"},
     )
     with gradebook(course) as book:
-        assert [(s.id, s.last_name) for s in book.students] == [("s_oneil", "O'Neil")]
+        assert [(s.id, s.last_name) for s in book.students] == [("s_oneil", "Sam O'Neil")]
 
 
 def test_a_resubmission_replaces_and_keeps_the_earlier_one(course):

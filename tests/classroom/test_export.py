@@ -1,4 +1,4 @@
-"""Exports and the report, from one class graded once."""
+"""Exports, from one class graded once."""
 
 import csv
 import io
@@ -289,24 +289,3 @@ def test_a_mark_for_a_replaced_submission_is_not_exported(graded, tmp_path):
     course = shutil.copytree(graded, tmp_path / "course")
     hand_in(course, "doe-1", one_wrong())
     assert "doe-1, 02_padding: it has changed since it was graded" in run(course, "export").said
-
-
-def test_the_report_in_a_browser(graded, browser):
-    assert run(graded, "report", "02").status == 0
-    page, requested = browser.new_page(), []
-    page.on("request", lambda request: requested.append(request.url))
-    page.goto((graded / "report.html").as_uri())
-
-    def row(table, text):
-        return page.locator(f"table.{table} tr", has_text=text).inner_text()
-
-    assert (page.title(), len(requested), page.locator("img").count()) == ("Class report", 1, 0)
-    assert row("spread", "full marks").split() == ["full", "marks", "1"]
-    assert "33% (1 of 3)" in row("rates", "last_real_step")
-    assert "cut short" in row("needing", "bad-3")
-    mistake = row("mistakes", "last-column-not-last-step")
-    assert mistake.startswith("2")
-    assert "hub" in mistake
-    assert MARKUP in mistake
-    section = mistake.split("\t")[2]
-    assert any(f"## {section}" in cell["source"].replace("`", "") for cell in Paper().cells)

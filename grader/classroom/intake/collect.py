@@ -108,15 +108,8 @@ class _Collection:
             self.outcome.unchanged += not (filing.is_new or filing.problem)
             self.outcome.notes += (f"{student}: {note}" for note in filing.notes)
             self.outcome.unplaced += [f"{student}: {filing.problem}"] * bool(filing.problem)
-        for old, new, lesson in clashes:
-            cause = f"{old} and {new} are one person, and each has a submission of {lesson}"
-            filing = Filing(Recogniser(self.course, lesson), self.register, new)
-            filing.ask(
-                cause,
-                *filing.other_attempts(),
-                self.course.shown(self.course.submitted(old, lesson)),
-            )
-            self.outcome.unplaced.append(cause)
+        for clash in clashes:
+            self.outcome.unplaced.append(students.hold_for_clash(self.course, self.register, clash))
 
     def _strays(self, strays: list[DownloadedFile]) -> dict[Sender, list[Upload]]:
         """Each that may be someone's work gets a sender of its own, known by its bytes."""
@@ -136,9 +129,9 @@ class _Collection:
         self, uploads: dict[Sender, list[Upload]]
     ) -> tuple[dict[str, list[Sender]], list[students.Move]]:
         course, register = self.course, self.register
-        taken = {student for lesson in course.lessons for student in course.students(lesson)}
+        taken = students.with_work(course)
         identities = Identities(register, self.lesson, uploads, self.roster, taken)
-        placed, people = defaultdict(list), {p.student: p for p in self.roster or () if p.student}
+        placed, people = defaultdict(list), {}
         unknown = {}
         for sender in uploads:
             try:
@@ -148,16 +141,13 @@ class _Collection:
                     people |= identities.teammates(sender, found[0])
             except UserError as error:
                 unknown[sender] = str(error)
+        people |= identities.others(people, self.outcome.systems)
         identities.require_no_id_changes_hands()
         for sender, cause in unknown.items():
             self._set_aside(sender, uploads[sender], cause)
-        with course.gradebook() as book:
-            students.enrol(book, people)
-            for old, new in identities.renamed.items():
-                self.outcome.notes.append(f"{old} is now {new}.")
-            clashes = students.rename(course, book, register, identities.renamed)
-        register.save(course.records)
-        return placed, clashes
+        people |= {person.student: person for person in self.roster or () if person.student}
+        self.outcome.notes += (f"{old} is now {new}." for old, new in identities.renamed.items())
+        return placed, students.take_in(course, register, self.lesson, people, identities.renamed)
 
     def _set_aside(self, sender: Sender, sent: list[Upload], cause: str) -> None:
         who = sender.name if sender.system == NAMELESS else f"{sender.name} ({sender.number})"

@@ -44,6 +44,7 @@ class Identities:
         taken: Iterable[str],
     ) -> None:
         self.register, self.has_roster = register, roster is not None
+        self.roster = roster or []
         self.known_before = dict(register.students)
         self.decided = register.identified.get(lesson, {})
         self.teams = register.teams.setdefault(lesson, {})
@@ -100,8 +101,7 @@ class Identities:
             raise UserError(
                 "they are not on the roster, or more than one line of it has their name"
             )
-        # Canvas runs a name's words together.
-        person = person or Person(name="" if sender.system == canvas.SYSTEM else sender.name)
+        person = person or Person(name=sender.name)
         if not (keys or known or person.student):
             raise UserError(
                 "another student has the same name. Give --roster with this assignment's Moodle "
@@ -140,6 +140,29 @@ class Identities:
             found[teammate] = person
             if teammate != student:
                 self.teams[teammate] = student
+        return found
+
+    def others(self, placed: dict[str, Person], systems: set[str]) -> dict[str, Person]:
+        """The rest of the roster, each under the id that their work on those systems would get."""
+        found, seen = {}, set(placed.values())
+        for person in (person for person in self.roster if person not in seen):
+            senders = [Sender(system, person.lms_id, person.name) for system in sorted(systems)]
+            # A line with an address and no id is from a worksheet, and its number is not a user's.
+            has_user = person.lms_id and (person.student or not person.email)
+            senders = [
+                sender
+                for sender in senders
+                if is_known_by_name(sender) or (has_user and sender.system == canvas.SYSTEM)
+            ]
+            keys = [key for sender in senders for key in self._keys(sender, person)]
+            known = [self.register.students[key] for key in keys if key in self.register.students]
+            if not (person.student or keys) or (known and known[0] in placed):
+                continue
+            student = person.student or (known[0] if known else self._new_id(senders[0], person))
+            if student not in placed:
+                self.renamed |= {old: student for old in known[:1] if old != student}
+                self._remember(keys, student)
+                found[student] = person
         return found
 
     def _remember(self, keys: list[str], student: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from grader.base.errors import UserError
 from grader.classroom.lms import canvas, moodle
-from grader.classroom.lms.people import Person, first_name_first
+from grader.classroom.lms.people import Person, named
 from grader.classroom.lms.tables import Table, cell, read_table
 
 
@@ -48,16 +48,21 @@ def _own_list(table: Table, path: Path) -> list[Person]:
             f"Moodle worksheet. This one has: {', '.join(table.headings)}."
         )
     name, email = table.column("name", "full name"), table.column("email", "email address")
-    first, last = table.column("first_name"), table.column("last_name")
+    first = table.column("first_name", "given name", "forename")
+    last = table.column("last_name", "family name", "surname")
     lms_id = table.column("lms_id", "lms_user_id", "canvas_user_id", "participant", "identifier")
     group = table.column("group", "group_name")
     people = (
-        Person(
-            cell(row, student),
-            first_name_first(cell(row, name)) or f"{cell(row, first)} {cell(row, last)}".strip(),
-            cell(row, email),
-            cell(row, lms_id).removeprefix("Participant "),
-            cell(row, group),
+        named(
+            Person(
+                cell(row, student),
+                cell(row, name),
+                cell(row, email),
+                cell(row, lms_id).removeprefix("Participant "),
+                cell(row, group),
+            ),
+            cell(row, first),
+            cell(row, last),
         )
         for row in table.body
     )

@@ -7,23 +7,71 @@ from nbgrader import api
 from sqlalchemy import bindparam, delete, select, update
 
 from grader.classroom.folder import Course
+from grader.classroom.intake.filing import Filing
+from grader.classroom.intake.recognition import Recogniser
 from grader.classroom.lms.people import Person
 from grader.classroom.records.decisions import decisions_path
 from grader.classroom.records.register import Register
 from grader.classroom.records.results import marking_path
+from grader.classroom.records.term import Term
 
 Move = tuple[str, str, str]  # an old id, a new one, and the lesson
 _STUDENT, _HANDED = api.Student.__table__, api.SubmittedAssignment.__table__
 
 
+def with_work(course: Course) -> set[str]:
+    return {student for lesson in course.lessons for student in course.students(lesson)}
+
+
+def take_in(
+    course: Course,
+    register: Register,
+    lesson: str,
+    people: dict[str, Person],
+    renamed: dict[str, str],
+) -> list[Move]:
+    """Records what a download or a roster has shown. Returns the work that could not be moved."""
+    term = Term.load(course.records)
+    term.rename(renamed)
+    if groups := {student: person.group for student, person in people.items() if person.group}:
+        term.groups[lesson] = groups
+    if term != Term():
+        term.save(course.records)
+    with course.gradebook() as book:
+        enrol(book, people)
+        clashes = rename(course, book, register, renamed)
+    register.save(course.records)
+    return clashes
+
+
+def hold_for_clash(course: Course, register: Register, clash: Move) -> str:
+    """Returns the cause."""
+    old, new, lesson = clash
+    cause = f"{old} and {new} are one person, and each has a submission of {lesson}"
+    filing = Filing(Recogniser(course, lesson), register, new)
+    filing.ask(cause, *filing.other_attempts(), course.shown(course.submitted(old, lesson)))
+    return cause
+
+
+def _improves(person: Person, first: str | None, last: str | None) -> bool:
+    """A download's name may lack spaces, capitals or an apostrophe, and does not say its parts."""
+    if not (first or last):
+        return True
+    if first != "":
+        return bool(person.parts) and person.name == f"{first or ''} {last or ''}".strip()
+    new, old = ((" " in name, not name.islower(), len(name)) for name in (person.name, last or ""))
+    return bool(person.parts) or (bool(person.name) and new > old)
+
+
 def enrol(book: api.Gradebook, people: dict[str, Person]) -> None:
-    """Fills in what is missing, and changes nothing that is there."""
+    """Fills in what is missing. A name that someone has entered stays."""
     enrolled = {row.id: row for row in book.db.execute(select(_STUDENT))}
     new, changed = [], []
     for student, person in people.items():
-        first, _, last = person.name.rpartition(" ")
-        values = {"first_name": first or None, "last_name": last or None}
-        if (row := enrolled.get(student)) and (row.first_name or row.last_name):
+        # formgrader shows "None" for a part that is missing, and nothing for one that is empty.
+        first, last = person.parts or (("", person.name) if person.name else (None, None))
+        values = {"first_name": first, "last_name": last}
+        if (row := enrolled.get(student)) and not _improves(person, row.first_name, row.last_name):
             values = {"first_name": row.first_name, "last_name": row.last_name}
         values["email"] = (row and row.email) or person.email or None
         if not row:
@@ -61,8 +109,8 @@ def rename(
         decided |= {label: renamed.get(who, who) for label, who in decided.items()}
     for lesson, teams in register.teams.items():
         register.teams[lesson] = {renamed.get(a, a): renamed.get(b, b) for a, b in teams.items()}
-    with_work = set(book.db.scalars(select(_HANDED.c.student_id)))
-    if unused := [{"student": old} for old in renamed if old not in with_work]:
+    graded = set(book.db.scalars(select(_HANDED.c.student_id)))
+    if unused := [{"student": old} for old in renamed if old not in graded]:
         book.db.execute(delete(_STUDENT).where(_STUDENT.c.id == bindparam("student")), unused)
         book.db.commit()
     return [move for move in waiting if move not in moves]

@@ -52,10 +52,14 @@ class Submission:
         return cls(files)
 
     @cached_property
+    def digests(self) -> dict[str, bytes]:
+        return {name: hashlib.sha256(data).digest() for name, data in sorted(self.files.items())}
+
+    @cached_property
     def fingerprint(self) -> str:
         summed = hashlib.sha256(os.fsencode(self.problem))
-        for name, content in sorted(self.files.items()):
-            summed.update(os.fsencode(name) + hashlib.sha256(content).digest())
+        for name, digest in self.digests.items():
+            summed.update(os.fsencode(name) + digest)
         return summed.hexdigest()
 
     def timestamp(self) -> datetime | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from grader.base.errors import UserError
 from grader.classroom.lms.archive import DownloadedFile
-from grader.classroom.lms.people import Person, first_name_first
+from grader.classroom.lms.people import Person, named
 from grader.classroom.lms.tables import Table, cell
 from grader.classroom.lms.uploads import Known, Sender, Upload
 
@@ -82,11 +82,11 @@ def is_gradebook(table: Table) -> bool:
 def people(table: Table) -> list[tuple[list[str], Person]]:
     number, login = _id_column(table), table.column("SIS Login ID")
 
-    def name(row: list[str]) -> str:
-        return first_name_first(cell(row, 0)) if number == 1 else f"{cell(row, 1)} {cell(row, 0)}"
+    def person(row: list[str]) -> Person:
+        listed = Person(cell(row, login), cell(row, 0) * (number == 1), lms_id=cell(row, number))
+        return named(listed) if number == 1 else named(listed, cell(row, 1), cell(row, 0))
 
-    rows = (row for row in table.body if cell(row, number))
-    return [(row, Person(cell(row, login), name(row), lms_id=cell(row, number))) for row in rows]
+    return [(row, person(row)) for row in table.body if cell(row, number)]
 
 
 def maximum(table: Table, column: int) -> str:

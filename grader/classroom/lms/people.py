@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Person:
     email: str = ""
     lms_id: str = ""
     group: str = ""
+    parts: tuple[str, str] | None = None  # the given name and the family's, if the list says which
 
 
 def name_key(name: str) -> str:
@@ -19,6 +20,15 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
-def first_name_first(name: str) -> str:
-    last, comma, first = name.partition(",")
-    return f"{first.strip()} {last.strip()}" if comma else name
+def parts_of(name: str) -> tuple[str, str] | None:
+    """Only "Family, Given" says which part is which. No order of words does."""
+    family, _, given = (part.strip() for part in name.partition(","))
+    is_suffix = re.fullmatch(r"(Jr|Sr|II|III|IV|Ph\.?D)\.?", given)
+    return (given, family) if given and family and "," not in given and not is_suffix else None
+
+
+def named(person: Person, given: str = "", family: str = "") -> Person:
+    """With the parts that a list has in columns of their own, or else that the name shows."""
+    parts = (given, family) if given and family else parts_of(person.name)
+    name = " ".join(parts) if parts else person.name or given or family
+    return replace(person, name=name, parts=parts)

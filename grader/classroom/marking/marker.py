@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from grader.base.notebooks import Cell, Notebook, grading, is_manual, is_test, name_of
+from grader.classroom.due_notice import undated_submission, undated_template
 from grader.classroom.intake.submission import Submission
 from grader.classroom.marking.doubts import doubts
 from grader.classroom.marking.marks import blank_marks, is_unanswered, marks_of
@@ -40,6 +41,7 @@ class Marker:
         *,
         hold_back: bool = False,
     ) -> None:
+        template = undated_template(template)
         self.template, self.runner = template, runner
         self.passes = Passes(template, runner, seed_for, hold_back=hold_back)
         self.blanks = {part.name: blank_marks(part, self.passes) for part in template.parts}
@@ -56,7 +58,7 @@ class Marker:
         try:
             if submission.problem:
                 raise NoMarkError(Hold(HoldKind.UNREADABLE, submission.problem))
-            found = candidates(submission, self.template, list(chosen))
+            found = candidates(undated_submission(submission), self.template, list(chosen))
             extras = submission.extras().items()
             files = {n: data for n, data in extras if not is_ignored(n, self.template.ignored)}
             try:

@@ -3,13 +3,15 @@
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from nbgrader import api
 from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy import bindparam, insert, select, update
 from traitlets.config import Config
+
+from grader.classroom.records.clock import Zone
 
 _HANDED, _NOTEBOOK, _GRADE, _COMMENT, _STUDENT = (
     model.__table__
@@ -50,7 +52,9 @@ class Entered:
     comments: dict[str, str] = field(default_factory=dict)
     penalties: dict[str, float] = field(default_factory=dict)  # by notebook
     timestamp: datetime | None = None
+    clock: Zone | None = None  # the one that their times were read from, if not UTC
     due: datetime | None = None  # with their extension
+    extension: timedelta | None = None
     row: str = ""
     notebook_rows: dict[str, str] = field(default_factory=dict)
 
@@ -71,7 +75,11 @@ class Entered:
         return max(0, self.raw - self.penalty)
 
     def seconds_late(self, time: datetime | None) -> float:
-        return max(0, (time - self.due).total_seconds()) if time and self.due else 0
+        if not (time and self.due):
+            return 0
+        return max(
+            0, ((self.clock.to_utc(time) if self.clock else time) - self.due).total_seconds()
+        )
 
 
 class LessonBook:
@@ -82,10 +90,8 @@ class LessonBook:
         self.db.expire_all()
         assignment = self.db.scalar(select(api.Assignment).filter_by(name=lesson))
         notebooks = assignment.notebooks if assignment else []
-        self._assignment, self._due = (
-            assignment and assignment.id,
-            assignment and assignment.duedate,
-        )
+        self._book, self._lesson, self._assignment = book, lesson, assignment and assignment.id
+        self.due: datetime | None = assignment and assignment.duedate
         self._notebooks = {notebook.id: notebook.name for notebook in notebooks}
         self._graded: dict[str, tuple[str, float]] = {}
         self._commented: dict[str, str] = {}
@@ -104,6 +110,21 @@ class LessonBook:
     def commit(self) -> None:
         self.db.commit()
 
+    def set_due(self, due: datetime | None) -> None:
+        self._book.update_or_create_assignment(self._lesson, duedate=due)
+        self.due = due
+
+    def set_extension(self, entered: Entered, extension: timedelta | None) -> None:
+        if extension != entered.extension:
+            theirs = update(_HANDED).where(_HANDED.c.id == entered.row)
+            self.db.execute(theirs, {"extension": extension})
+            self.commit()
+            self._note_extension(entered, extension)
+
+    def _note_extension(self, entered: Entered, extension: timedelta | None) -> None:
+        entered.extension = extension
+        entered.due = self.due + extension if self.due and extension else self.due
+
     def read(self, student: str | None = None) -> dict[str, Entered]:
         """By student, in three queries however large the class."""
         found: dict[str, Entered] = defaultdict(Entered)
@@ -119,7 +140,7 @@ class LessonBook:
             *_, notebook_row, notebook, penalty = row
             entered = by_row[notebook_row] = found[row.student_id]
             entered.row, entered.timestamp = row[0], row.timestamp
-            entered.due = self._due + row.extension if self._due and row.extension else self._due
+            self._note_extension(entered, row.extension)
             entered.notebook_rows[self._notebooks[notebook]] = notebook_row
             entered.penalties[self._notebooks[notebook]] = penalty or 0
 
@@ -141,7 +162,7 @@ class LessonBook:
         """Makes the rows of a student who has none for this lesson."""
         if not self.db.scalar(select(_STUDENT.c.id).where(_STUDENT.c.id == student)):
             self.db.execute(insert(_STUDENT), {"id": student})
-        entered = Entered(due=self._due, row=api.new_uuid())
+        entered = Entered(due=self.due, row=api.new_uuid())
         handed = {"id": entered.row, "assignment_id": self._assignment, "student_id": student}
         self.db.execute(insert(_HANDED), handed)
         for notebook, name in self._notebooks.items():

@@ -26,6 +26,7 @@ class HoldKind(StrEnum):
     UNMARKED = "unmarked"
     ANSWER_CHANGED = "answer changed"
     POINTS_CHANGED = "points changed"
+    OLD_OVERRIDE = "old override"
 
 
 # These causes quote a run that had the hidden tests in it.
@@ -33,6 +34,7 @@ _FOR_STUDENTS = {
     HoldKind.REFUSED: "the sandbox refused something that its code tried",
     HoldKind.FAULTY_TEST: "one of its tests needs your instructor's attention",
     HoldKind.FAILED: "marking it did not work",
+    HoldKind.OLD_OVERRIDE: "your instructor set its mark by hand, and something has changed since",
 }
 
 

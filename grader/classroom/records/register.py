@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from grader.classroom.lms import canvas, moodle
 from grader.classroom.records.decisions import read_record, write_record
 
 _FILE = "register.json"
@@ -57,6 +58,17 @@ class Register:
     @classmethod
     def load(cls, records: Path) -> "Register":
         return cls(**read_record(records / _FILE))
+
+    def anonymous(self) -> set[str]:
+        """The ids under which work is filed until an LMS shows whose it is."""
+        return {
+            student
+            for lesson, receipts in self.receipts.items()
+            for student, receipt in receipts.items()
+            if student not in self.identified.get(lesson, {}).values()
+            if (receipt["system"] == canvas.SYSTEM and student.startswith("anon-"))
+            or (receipt["system"] == moodle.SYSTEM and student.startswith("participant-"))
+        }
 
     def save(self, records: Path) -> None:
         write_record(records / _FILE, vars(self))

@@ -7,21 +7,45 @@ from grader.base.files import zipped
 from grader.classroom.lms import canvas
 from grader.classroom.lms.tables import Table, as_text
 from grader.classroom.records.standing import Standing
+from grader.classroom.reports.totals import Totals
 
-HEADINGS = "student name email lesson score max_score raw_score late_penalty late status".split()  # noqa: SIM905
+HEADINGS = (  # noqa: SIM905
+    "student name email lesson score max_score raw_score late_penalty late status notes"
+).split()
+_LATE = {True: "yes", False: "", None: "unknown"}
 
 
 def plain_table(standings: Iterable[Standing]) -> Table:
     table = Table([HEADINGS])
     for standing in standings:
         score = raw = penalty = ""
-        if standing.entered and standing.total is not None:
-            marks = (standing.total, standing.entered.raw, standing.entered.penalty)
-            score, raw, penalty = map(table.number, marks)
+        if standing.total is not None:
+            score = table.number(standing.total)
+            if standing.entered and not standing.override:
+                raw, penalty = map(table.number, (standing.entered.raw, standing.entered.penalty))
         person, points = standing.person, table.number(standing.points)
         who = map(as_text, (person.student, person.name, person.email, standing.lesson))
-        late, status = "yes" if standing.late else "", as_text(standing.why or "graded")
-        table.rows.append([*who, score, points, raw, penalty, late, status])
+        status = as_text(standing.why or ("overridden" if standing.override else "graded"))
+        notes = "; ".join(standing.arrangements())
+        table.rows.append([*who, score, points, raw, penalty, _LATE[standing.late], status, notes])
+    return table
+
+
+def totals_table(totals: Totals) -> Table:
+    """A cell holds a number only if that number is in the total."""
+    lessons = map(as_text, totals.lessons)
+    table = Table([["student", "name", "email", *lessons, "total", "out_of", "percent", "notes"]])
+    for row in totals.rows:
+        who = map(as_text, (row.person.student, row.person.name, row.person.email))
+        entries = row.entries.items()
+        marks = (e.counts.value if e.mark is None else table.number(e.mark) for _, e in entries)
+        summed = ["", "", ""]
+        if row.total:
+            earned, possible = row.total
+            summed[:2] = map(table.number, row.total)
+            summed[2] = table.number(100 * earned / possible) if possible else ""
+        notes = " ".join(f"{name}: {'; '.join(e.remarks)}." for name, e in entries if e.remarks)
+        table.rows.append([*who, *marks, *summed, as_text(notes)])
     return table
 
 
@@ -41,7 +65,9 @@ def feedback_file(standing: Standing, page: str) -> tuple[str, bytes]:
 def _as_notebook(page: str, standing: Standing) -> str:
     """Jupyter shows a notebook's saved HTML, though without its style sheet."""
     body = page.partition("<body>")[2].rpartition("</body>")[0]
-    summary = "No mark yet" if standing.why else f"{standing.total:g} of {standing.points:g} points"
+    summary = "No mark yet" if standing.excused is None else "Excused"
+    if standing.total is not None:
+        summary = f"{standing.total:g} of {standing.points:g} points"
     data = {
         "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>',
         "text/plain": summary,

@@ -6,7 +6,7 @@ from grader.base.files import write_whole
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import EXCHANGE_FILES, EXCHANGE_SECRET
 from grader.classroom.records.holds import causes_for_students
-from grader.classroom.records.results import key_of
+from grader.classroom.records.results import key_of, marking_path
 from grader.classroom.records.standing import Standing
 from grader.classroom.reports.accounts import account_of
 from grader.classroom.reports.pages import render
@@ -23,6 +23,18 @@ def feedback_page(standing: Standing) -> str:
     several = len({mark["notebook"] for mark, _, _ in rows}) > 1
     why = causes_for_students(standing.holds) or standing.why
     return render("feedback", standing=standing, rows=rows, notes=notes, several=several, why=why)
+
+
+def refresh_feedback(
+    course: Course, standing: Standing, notebooks: list[str], *, even_if_absent: bool = False
+) -> str | None:
+    """The page, if it was written. One that goes with nbgrader's own marks is left alone."""
+    if standing.submission:
+        holder = standing.filed_under or standing.student
+        is_ours = marking_path(course.records, standing.lesson, holder).exists()
+    else:
+        is_ours = even_if_absent or bool(standing.arrangements())
+    return write_feedback(course, standing, notebooks) if is_ours else None
 
 
 def write_feedback(course: Course, standing: Standing, notebooks: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -23,6 +24,7 @@ class Filling:
     out_of: float | None  # likewise its maximum
     remarks: list[str] = field(default_factory=list)
     has_left_out: bool = False
+    people: dict[str, Person] = field(default_factory=dict)  # as the file names those matched
 
     def fill(self, lessons: dict[str, list[Standing]], in_course: list[str]) -> None:
         table = self.table
@@ -97,21 +99,33 @@ class Filling:
                 f"over them, give --column {shlex.quote(title)}. Or name another with --column."
             )
         top = self._maximum(column, points)
-        for row, _, standing in lines:
+        for row, person, standing in lines:
             if standing:
                 self._put(row, column, standing, top)
+            if standing and (self.is_canvas or not person.group):
+                self.people[standing.student] = person
         absent = [person.name or cell(row, 0) for row, person, standing in lines if not standing]
         if absent:
             self.remarks.append(f"No submission, so left as they were: {'; '.join(absent)}.")
             self._look_for_groups(lesson, lines)
         folders = {student: s.filed_under or student for student, s in handed_in.items()}
+        unsent = {student for student, s in handed_in.items() if s.earned and not s.submission}
         for student in sorted(set(folders.values()) - {folders[student] for student in matched}):
-            self._leave_out(f"Unmatched: {student} handed in, and has no line in the file.")
+            did = f"is {handed_in[student].state}" if student in unsent else "handed in"
+            self._leave_out(f"Unmatched: {student} {did}, and has no line in the file.")
 
     def _put(self, row: list[str], column: int, standing: Standing, top: float) -> None:
         student, held = standing.student, cell(row, column)
-        if held.upper() == "EX":
-            self.remarks.append(f"{student} is excused, and stays so.")
+        if standing.state is State.EXCUSED and self.is_canvas:
+            self.table.put(row, column, "EX")
+        elif standing.state is State.EXCUSED:
+            left = f", and the file's {held} is left there" if held else ""
+            self.remarks.append(
+                f"{student} is excused. A worksheet cannot say so{left}. "
+                "Exclude the grade in Moodle."
+            )
+        elif held.upper() == "EX":
+            self.remarks.append(f"{student} is excused in the file, and stays so.")
         elif standing.total is not None:
             mark = standing.total * top / standing.points if standing.points else standing.total
             if mark > top and not self.is_canvas:
@@ -181,15 +195,23 @@ def _moodle_matcher(standings: list[Standing]) -> _WhoIs:
         s.person.email.casefold(): s.student for s in standings if s.student not in receipts
     }
 
+    holders = {standing.student: standing.filed_under for standing in standings}
+    # Someone with a mark or an excusal and no submission has no number.
+    absent = [s for s in standings if not (s.submission or s.person.email)]
+    by_name = {name_key(s.person.name): s.student for s in absent if s.person.name}
+    names = Counter(name_key(standing.person.name) for standing in standings)
+
     def who_is(_: list[str], person: Person) -> str | None:
-        if person.group and name_key(person.group) in by_group:
-            return by_group[name_key(person.group)]
+        if person.group and (group := by_group.get(name_key(person.group))):
+            member = by_email.get(person.email.casefold()) if person.email else None
+            return member if member and holders[member] == group else group
         if student := by_number.get(person.lms_id):
             # Under anonymous marking the file, the line or both have no name.
             sent_as, listed_as = name_key(receipts[student]["name"]), name_key(person.name)
             if not sent_as or sent_as.endswith(listed_as):
                 return student
-        return by_email.get(person.email.casefold()) if person.email else None
+        named = by_name.get(name_key(person.name)) if names[name_key(person.name)] == 1 else None
+        return (by_email.get(person.email.casefold()) if person.email else None) or named
 
     return who_is
 

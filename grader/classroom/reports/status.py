@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from grader.classroom.records.holds import Hold, HoldKind, causes_of
 from grader.classroom.records.register import Register
@@ -13,9 +13,9 @@ _NEEDS_A_FILE = (HoldKind.UNREADABLE, HoldKind.NOT_FILED, HoldKind.NEVER_ENDS)
 _FORMGRADER_TOO = "or mark it in formgrader"
 
 
-def _command(name: str, *arguments: str) -> str:
+def _command(name: str, *arguments: str, options: Sequence[str] = ()) -> str:
     guard = ["--"] if any(argument.startswith("-") for argument in arguments) else []
-    return shlex.join(["mindthepad", name, *guard, *arguments])
+    return shlex.join(["mindthepad", name, *options, *guard, *arguments])
 
 
 def remedies(standing: Standing, hold: Hold) -> list[tuple[str, str]]:
@@ -39,6 +39,17 @@ def remedies(standing: Standing, hold: Hold) -> list[tuple[str, str]]:
         name = next((m["name"] for m in marks if key_of(m) == hold.subject), "")
         question = name if names.count(name) == 1 else hold.subject
         found.append((f"{_command('mark', *whose, question)} POINTS", _FORMGRADER_TOO))
+    if hold.kind is HoldKind.OLD_OVERRIDE and (given := standing.override):
+        options = [f"--reason={given['reason']}"]
+        again = _command("override", standing.lesson, hold.subject, options=options)
+        fits = given["out_of"] == standing.points
+        found.append(
+            (f"{again} {given['points']:g}", "it stands")
+            if fits
+            else (f"{again} POINTS", "sets it anew")
+        )
+        undo = _command("override", standing.lesson, hold.subject, options=["--undo"])
+        found.append((undo, "their work's own mark counts"))
     if hold.kind is HoldKind.FAILED:
         found.append((_command("grade", standing.lesson), "tries again, once that is put right"))
     return found
@@ -54,6 +65,28 @@ def held_lines(standing: Standing) -> Iterator[str]:
         yield from (f"      {command}  # {effect}" for command, effect in ways)
 
 
+def outcome_lines(standing: Standing) -> Iterator[str]:
+    """Where a student stands after a decision."""
+    student, arranged = standing.student, "; ".join(standing.arrangements())
+    if standing.state is State.MARKED:
+        penalty = standing.entered.penalty if standing.entered and not standing.override else 0
+        after = f", after a late penalty of {penalty:g}" if penalty else ""
+        after += arranged and f", {arranged}"
+        yield f"{student} has {standing.total:g} of {standing.points:g}{after}."
+    elif standing.state is State.HELD:
+        yield "Done, and still held:"
+        yield from held_lines(standing)
+    else:
+        advice = " Now run `mindthepad grade`." * (standing.state is State.NOT_GRADED)
+        why = arranged if standing.state is State.EXCUSED else standing.why
+        yield f"Done. {student}: {why}.{advice}"
+
+
+def some_of(students: list[str]) -> str:
+    more = f" and {len(students) - 5} more" if len(students) > 6 else ""
+    return ", ".join(students[:5] if more else students) + more
+
+
 def unplaced_lines(register: Register, lesson: str) -> Iterator[str]:
     for label, work in register.unplaced.get(lesson, {}).items():
         command = _command("identify", lesson, label)
@@ -64,19 +97,28 @@ def unplaced_lines(register: Register, lesson: str) -> Iterator[str]:
 def status_lines(lesson: str, standings: list[Standing], register: Register) -> Iterator[str]:
     counts = Counter(standing.state for standing in standings)
     unplaced = len(register.unplaced.get(lesson, {}))
-    parts = [f"{counts[state]} {state}" for state in State] + [f"{unplaced} not placed"] * bool(
-        unplaced
-    )
+    parts = [f"{counts[s]} {s}" for s in State if counts[s] or s is not State.EXCUSED]
+    parts += [f"{unplaced} not placed"] * bool(unplaced)
     yield f"{lesson}: {', '.join(parts)}."
-    for standing in standings:
-        if not standing.filed_under:
+    yield from (f"  Due {due}." for due in [class_due(standings)] if due)
+    settled = set()  # a group's hold is listed once
+    for standing in sorted(standings, key=lambda standing: bool(standing.filed_under)):
+        if (
+            work := (standing.filed_under or standing.student, *(h.key for h in standing.holds))
+        ) not in settled:
+            settled.add(work)
             yield from held_lines(standing)
     yield from unplaced_lines(register, lesson)
     waiting: dict[str, list[str]] = {}
     for standing in (s for s in standings if s.state is State.NOT_GRADED):
         waiting.setdefault(standing.why, []).append(standing.student)
     for why, who in waiting.items():
-        more = f" and {len(who) - 5} more" if len(who) > 6 else ""
-        yield f"  {', '.join(who[:5] if more else who)}{more}: {why}."
+        yield f"  {some_of(who)}: {why}."
     if waiting:
         yield f"      {_command('grade', lesson)}"
+    for standing in standings:
+        yield from (f"  {standing.student}: {said}." for said in standing.arrangements())
+
+
+def class_due(standings: list[Standing]) -> str:
+    return next((s.zone.shown(s.class_due) for s in standings if s.class_due), "")

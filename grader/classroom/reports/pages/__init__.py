@@ -1,7 +1,12 @@
 """Self-contained HTML pages. Every value is escaped unless the template says otherwise."""
 
+import base64
+import hashlib
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
 import jinja2
 import mistune
@@ -37,6 +42,19 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters["number"] = lambda value: f"{round(value, 2):g}"
 _TEMPLATES.filters |= {"markdown": _markdown, "question": _question, "prose": _prose}
+_TEMPLATES.filters["in_link"] = partial(quote, safe="", errors="replace")
+_TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+
+
+class Script(NamedTuple):
+    text: Markup
+    digest: str  # by which the page allows this script and no other
+
+
+def script(name: str) -> Script:
+    text = Path(__file__).with_name(f"{name}.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return Script(Markup(text), f"sha256-{digest}")
 
 
 def render(page: str, **values: object) -> str:

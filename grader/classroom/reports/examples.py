@@ -1,0 +1,130 @@
+"""A few real answers for each common mistake, with the fault underlined and no names."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TypedDict
+
+from grader.base.files import write_whole
+from grader.classroom.records.results import Marking
+from grader.classroom.reports.anonymity import Anonymiser, Piece
+from grader.classroom.source import Source
+from grader.classroom.template import digest_of
+
+FORMAT = 1
+MOST_MISTAKES = 8  # of a lesson
+SHOWN, MOST_TRIED = 3, 4  # of the answers with one mistake
+_MOST_LINES = 30
+
+
+class Quoted(TypedDict):
+    """A line of an answer."""
+
+    code: str
+    underline: list[int]  # two columns, or none
+    essential: bool  # the padding first gets in here, or an error comes from here
+
+
+@dataclass(frozen=True)
+class Answer:
+    student: str  # whose folder has it
+    marking: Marking
+    test: str  # the key of the cell that checks it
+    exercise: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Example:
+    lines: list[tuple[list[Piece], bool]]  # each with whether it is shaded
+
+    @property
+    def is_underlined(self) -> bool:
+        return any(piece.is_underlined for pieces, _ in self.lines for piece in pieces)
+
+    @property
+    def is_shaded(self) -> bool:
+        return any(is_shaded for _, is_shaded in self.lines)
+
+    @property
+    def text(self) -> str:
+        return "".join("".join(p.text for pieces, _ in self.lines for p in pieces).split())
+
+
+# Gives None if the answer cannot be run now, and no lines if the run showed nothing.
+Locate = Callable[[Answer], list[Quoted] | None]
+
+
+class Examples:
+    """One lesson's. What a run has found is kept, so the next report runs nothing."""
+
+    def __init__(self, source: Source, anonymiser: Anonymiser, locate: Locate) -> None:
+        self.anonymiser, self.locate = anonymiser, locate
+        self.path = source.course.records / "examples" / f"{source.lesson}.json"
+        self.kept: dict[str, list[Quoted]] = {}
+        self.used: dict[str, list[Quoted]] = {}
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            saved = json.loads(self.path.read_bytes())
+            self.kept = saved["found"] if saved["format"] == FORMAT else {}
+
+    def save(self) -> None:
+        if self.used != self.kept:
+            write_whole(self.path, json.dumps({"format": FORMAT, "found": self.used}))
+
+    def among(self, answers: list[Answer]) -> list[Example]:
+        """The commonest ways of writing it, and then the shortest."""
+        counts = Counter(answer.code for answer in answers)
+        one_each = {answer.code: answer for answer in reversed(answers)}
+        tried, found = set(), {}
+        for code in sorted(counts, key=lambda code: (-counts[code], len(code), code)):
+            as_typed = [Quoted(code=x, underline=[], essential=False) for x in code.splitlines()]
+            plain = self._example(as_typed)
+            if plain.text in tried:
+                continue
+            tried.add(plain.text)
+            lines = self._located(one_each[code])
+            if 0 < len((example := self._example(lines) if lines else plain).lines) <= _MOST_LINES:
+                found.setdefault(example.text, example)
+            if len(tried) == MOST_TRIED or sum(e.is_underlined for e in found.values()) == SHOWN:
+                break
+        return sorted(found.values(), key=lambda example: not example.is_underlined)[:SHOWN]
+
+    def _located(self, answer: Answer) -> list[Quoted]:
+        about = answer.marking["basis"], answer.marking["grader"], answer.test, answer.exercise
+        key = digest_of(repr(about).encode())
+        lines = self.kept[key] if key in self.kept else self.locate(answer)
+        self.used |= {} if lines is None else {key: lines}
+        return lines or []
+
+    def _example(self, quoted: list[Quoted]) -> Example:
+        code, underlined = "", set[int]()
+        for line in quoted:
+            start, end = line["underline"] or (0, 0)
+            underlined.update(range(len(code) + start, len(code) + end))
+            code += line["code"] + "\n"
+        rows: list[list[Piece]] = [[]]
+        for piece in self.anonymiser.pieces(code, underlined):
+            rows += [[]] if piece.text == "\n" else []
+            rows[-1] += [] if piece.text == "\n" else [piece]
+        # A string of several lines has become one, and then the lines no longer pair up.
+        is_paired = not underlined and len(rows) == len(quoted) + 1
+        shaded = {n for n, line in enumerate(quoted) if is_paired and line["essential"]}
+        merged = (
+            [
+                Piece("".join(p.text for p in run), is_under)
+                for is_under, run in groupby(row, _under)
+            ]
+            for row in rows
+        )
+        return Example([(row, n in shaded) for n, row in enumerate(merged) if _says_anything(row)])
+
+
+def _under(piece: Piece) -> bool:
+    return piece.is_underlined
+
+
+def _says_anything(row: list[Piece]) -> bool:
+    return "".join(piece.text for piece in row).strip() not in ("", '"…"')
