@@ -15,6 +15,7 @@ from grader.checking.layouts import (
     long_layout,
     random_layout,
 )
+from grader.checking.recorded import Recorded
 from grader.tracing.batches import sizes_of
 
 PUBLIC_SEED = 0
@@ -72,6 +73,8 @@ def sizes_in(exercise: Exercise, seed: int, number: int) -> dict[str, int]:
 @lru_cache(maxsize=256)
 def cases_of(exercise: Exercise, seed: int) -> tuple[Inputs, ...]:
     """Shared between calls, so copy before use."""
+    if isinstance(exercise.case, Recorded):
+        return exercise.case.on(seed)
     cases = []
     with isolated():
         for number, (_, made) in enumerate(_plan(exercise, seed)):

@@ -12,11 +12,14 @@ from grader.checking.compare import Difference, Differs, difference, printed_dif
 from grader.checking.exercise import Answer, Exercise, Mistake
 from grader.checking.observe import Outcome, run_case
 from grader.checking.plain import Foreign
+from grader.checking.recorded import Recorded
 
 
 @lru_cache(maxsize=16_384)
 def known_outcome(exercise: Exercise, answer: Answer, seed: int, number: int) -> Outcome:
     """What the reference or a known mistake does on a case. For use inside `isolated`."""
+    if isinstance(answer, Recorded):
+        return answer.on(seed)[number]
     is_reference = answer is exercise.reference
     outcome = run_case(
         exercise, answer, seed, number, gradients=is_reference and exercise.gradients

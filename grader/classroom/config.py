@@ -4,7 +4,12 @@ from nbgrader.converters import GenerateFeedback
 from traitlets.config import Config
 
 from grader.authoring.steps import STARTER_STEPS
-from grader.classroom.marking.plain_nbgrader import HideTests, KeepFilesBack, hand_lessons_to_grade
+from grader.classroom.marking.plain_nbgrader import (
+    HideTests,
+    KeepFilesBack,
+    ShuffleTerms,
+    hand_lessons_to_grade,
+)
 
 
 def configure(c: Config) -> None:
@@ -17,7 +22,7 @@ def configure(c: Config) -> None:
         "feedback",
         "[0-9][0-9]_*.py",
     ]
-    c.GenerateAssignment.preprocessors = [KeepFilesBack, *STARTER_STEPS]
+    c.GenerateAssignment.preprocessors = [KeepFilesBack, ShuffleTerms, *STARTER_STEPS]
     c.ClearSolutions.text_stub = "*Double-click here to write your answer.*"
     c.GenerateFeedback.preprocessors = [HideTests, *GenerateFeedback.preprocessors.default()]
     # A skipped test has no output, which nbgrader takes for a pass.

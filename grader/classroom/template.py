@@ -18,6 +18,7 @@ from grader.base.notebooks import (
     name_of,
     stamp_of,
 )
+from grader.classroom.private_files import LessonText, PrivateFiles
 
 SHIP = "ship"  # in a solution's stamp: the files that the instructor has named for release
 FILES = "files"  # in a released starter's stamp: those files, each with its digest
@@ -76,6 +77,8 @@ class Template:
     ignored: list[str] = field(default_factory=list)
     harmless_stderr: str = ""
     skip_tag: str = ""
+    private_is_out: bool = False  # students have the private exercises as they were written
+    recording: str = ""  # what a release gives them instead
 
     @property
     def cells(self) -> list[Cell]:
@@ -103,9 +106,20 @@ class Template:
             code += "\nimport torch.fx.experimental.symbolic_shapes"
         return sorted(set(re.findall(r"^\s*(?:import|from) (\w[\w.]*)", code, re.MULTILINE)))
 
+    @cached_property
+    def private(self) -> PrivateFiles:
+        code = "\n".join(cell["source"] for cell in self.cells if cell["cell_type"] == "code")
+        answers = (answer for part in self.parts for answer in part.model_answers.values())
+        whole = (part.whole(cell)["source"] for part in self.parts for cell in part.cells)
+        solved = "\n".join((code, *answers))
+        text = LessonText(code, solved, "\n".join((solved, *whole)))
+        files = self.files if self.is_course_lesson else {}
+        return PrivateFiles.among(files, self.unreleased, text)
+
     def beside(self, handed_in: dict[str, bytes], *, hidden: bool = True) -> dict[str, bytes]:
         """The files that a student's notebook runs among. The lesson's replace the student's."""
         left_out = {*self.students_files, *(() if hidden else self.unreleased)}
+        left_out |= set(self.private.withheld)
         return handed_in | {n: content for n, content in self.files.items() if n not in left_out}
 
 

@@ -1,9 +1,8 @@
 """Every exercise and quiz, found in the files of each lesson's folder."""
 
 import pkgutil
-import runpy
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from grader.base.course import PRIVATE_EXERCISES
 from grader.base.errors import UserError, unknown
 from grader.checking.exercise import Exercise
+from grader.checking.private.loading import private_tasks
 from grader.checking.quiz import Quiz
 
 Task = Exercise | Quiz
@@ -32,19 +32,6 @@ def tasks_of(lesson: str) -> dict[str, Task]:
 
 def _by_id(values: Iterable[Any]) -> dict[str, Task]:
     return {value.id: value for value in values if isinstance(value, Exercise | Quiz)}
-
-
-def private_tasks(folder: Path) -> dict[str, Task]:
-    path = folder / PRIVATE_EXERCISES
-    return _load(path.resolve(), path.stat().st_mtime_ns) if path.is_file() else {}
-
-
-@lru_cache(maxsize=64)
-def _load(path: Path, _modified: int) -> dict[str, Task]:
-    try:
-        return {task.id: task for task in runpy.run_path(str(path))["EXERCISES"]}
-    except Exception as error:
-        raise UserError(f"{path} does not give a list of EXERCISES: {error!r}") from error
 
 
 def _catalogues(folder: Path) -> Iterator[dict[str, Task]]:

@@ -44,6 +44,11 @@ def bundle(new_course):
     return course / f"{LESSON}-autograder.zip"
 
 
+def require_confinement(nested):
+    if sandbox.obstacle() if nested else os.geteuid():
+        pytest.skip("needs a sandbox, or root")
+
+
 def autograde(bundle, root, content, *, nested=True):
     with zipfile.ZipFile(bundle) as archive:
         archive.extractall(root / "source")
@@ -65,8 +70,7 @@ def autograde(bundle, root, content, *, nested=True):
 
 @pytest.mark.parametrize("nested", [True, False], ids=["sandbox", "no sandbox in the container"])
 def test_results_follow_the_specification_and_stay_out_of_reach(bundle, shared_folder, nested):
-    if sandbox.obstacle() if nested else os.geteuid():
-        pytest.skip("needs a sandbox, or root")
+    require_confinement(nested)
     paper = one_wrong().add("setup", PROBE.replace("ROOT", str(shared_folder)))
     results = autograde(bundle, shared_folder, paper.bytes(), nested=nested)
 

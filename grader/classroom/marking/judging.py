@@ -8,6 +8,7 @@ from grader.checking.cards import verdict_card
 from grader.checking.judge import judge
 from grader.checking.observe import Record
 from grader.checking.plain import from_json
+from grader.checking.private.loading import importable
 from grader.checking.quiz import Quiz
 from grader.checking.verdict import Verdict
 from grader.classroom.marking.outcomes import Judged
@@ -49,7 +50,8 @@ class Judge:
             return judged.finding
 
     def _verdict(self, name: str, record: Record) -> Verdict:
-        return judge(self.tasks[name], record, self.seeds[name], hold_back=self.hold_back)
+        with importable(self.folder):  # a private reference may import as it runs
+            return judge(self.tasks[name], record, self.seeds[name], hold_back=self.hold_back)
 
 
 def _finding(verdict: Verdict, is_quiz: bool) -> Finding:

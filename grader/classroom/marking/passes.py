@@ -1,15 +1,17 @@
 """One pass through a submission's notebooks, from the first to the last."""
 
 import json
+import tempfile
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from grader.base.course import PRIVATE_EXERCISES
 from grader.base.errors import UserError
 from grader.base.files import write_whole
-from grader.base.notebooks import Cell, is_example, is_test, name_of
+from grader.base.notebooks import Cell, checked_ids, is_example, is_test, name_of
 from grader.classroom.marking.outcomes import RanCell, settle_test, with_outputs
 from grader.classroom.marking.plan import Planner
 from grader.classroom.running.job import Job, RunLog, Setup, When
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from grader.classroom.marking.judging import Judge
 
 _JUDGE = "grader.classroom.marking.judging:Judge"
+_RECORDER = "grader.classroom.release.recorder:Recorder"
 _REMEMBERED_VERDICTS = 500
 _LONGEST_EXPLANATION = 200_000
 Returned = TypeVar("Returned")
@@ -56,21 +59,42 @@ class Passes:
         self.setup = Setup(template.lesson, template.is_course_lesson, modules=template.modules)
         self.checks: dict[str, list[str]] = {}  # by test: the exercises that it checks
         self.judge: Judge | None = None
-        folder = runner.launcher.folder / "lesson" / template.lesson
-        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        self._stand_ins: dict[str, bytes] = {}  # what a run has in place of private files
+        self._withheld = set(template.private.withheld)
+        place = Path(tempfile.mkdtemp(dir=runner.launcher.folder))
+        # Students' processes descend from one that loads the second, so it has nothing private.
+        whole, folder = (place / name / template.lesson for name in ("whole", "recorded"))
         runner.launcher.start_afresh(has_checks=template.is_course_lesson)
         runner.launcher.import_ahead(template.modules)
         if template.is_course_lesson:
-            for name, content in template.files.items():
-                write_whole(folder / name, content)
+            _write(whole, template.files)
+            record = self._recorder(whole)
+            self._stand_ins = record({})
             self.checks = self._checks_made()
             seeds = {name: seed_for(name) for names in self.checks.values() for name in names}
             self.setup = replace(self.setup, seeds=seeds)
-            self.judge = runner.launcher.helper(_JUDGE, folder, seeds, hold_back)
+            self._stand_ins = record(seeds)
+            _write(folder, self._files({}, hidden=False))
+            self.judge = runner.launcher.helper(_JUDGE, whole, seeds, hold_back)
             # Most of a class gives the same few results.
             self._judged = lru_cache(_REMEMBERED_VERDICTS)(self.judge.judged)
         runner.launcher.prepare(self.setup, folder)
         self.planners = {part.name: self._planner(part) for part in template.parts}
+
+    def _recorder(self, folder: Path) -> Callable[[dict[str, int]], dict[str, bytes]]:
+        template = self.template
+        if PRIVATE_EXERCISES not in template.files:
+            return lambda _: {}
+        is_secret = not template.private_is_out
+        recorder = self.runner.launcher.helper(_RECORDER, folder, template.private, is_secret)
+        self._withheld |= set(recorder.copies(template.holds_back) if is_secret else ())
+        return lambda seeds: {PRIVATE_EXERCISES: recorder.for_sandbox(seeds)}
+
+    def _files(self, handed_in: dict[str, bytes], *, hidden: bool) -> dict[str, bytes]:
+        """A student may have a file of their own with a private one's name."""
+        private = {name: self.template.files[name] for name in self._withheld}
+        files = self.template.beside(handed_in, hidden=hidden).items()
+        return {name: data for name, data in files if data != private.get(name)} | self._stand_ins
 
     def _planner(self, part: Part) -> Planner:
         checks = {name for name, cell in part.originals.items() if part.key(cell) in self.checks}
@@ -78,23 +102,26 @@ class Passes:
 
     def _checks_made(self) -> dict[str, list[str]]:
         """Runs the lesson's own answers, to learn which checks each test makes."""
-        made, files = {}, self.template.files
+        made, files = {}, self._files(self.template.files, hidden=True)
         for part in self.template.parts:
             cells = [part.whole(cell) for cell in part.solved()["cells"]]
             steps = self._planner(part).steps(cells, repeats=False)
             carries = part is not self.template.parts[-1]
             log = self.runner.run(Job(self.setup, steps, files, True, carries))
-            files = _carried_over(files, log)
+            files = log.files | self._stand_ins
             for step, ran in zip(steps, log.steps, strict=True):
-                if ran and ran.records:
-                    made[part.key(cells[step.cell])] = [name for name, _ in ran.records]
+                names = [name for name, _ in ran.records] if ran else []
+                if step.test and not part.model_answers:  # a stub may not define what is checked
+                    names = names or checked_ids(cells[step.cell])
+                if names:
+                    made[part.key(cells[step.cell])] = names
         return made
 
     def run(
         self, notebooks: dict[str, list[Cell]], handed_in: dict[str, bytes], *, hidden: bool
     ) -> Staged[Pass]:
         """As under nbgrader, each notebook finds the files that those before it have left."""
-        files, outcome = self.template.beside(handed_in, hidden=hidden), {}
+        files, outcome = self._files(handed_in, hidden=hidden), {}
         parts = [part for part in self.template.parts if part.name in notebooks]
         for part in parts:
             cells = [part.whole(cell) if hidden else cell for cell in notebooks[part.name]]
@@ -118,7 +145,7 @@ class Passes:
                 strict = self._read(part, cells, job, (yield job))
                 for number in plain:
                     ran[number] = strict[number]
-            files = _carried_over(files, log)
+            files = log.files | self._stand_ins
         return outcome
 
     def explain(
@@ -137,7 +164,7 @@ class Passes:
                 if not cells[step.cell].stopped and not is_example(cells[step.cell].cell)
                 if not step.test or any(judged.record for judged in cells[step.cell].judged)
             ]
-            files = self.template.beside(handed_in, hidden=False)
+            files = self._files(handed_in, hidden=False)
             failures = {exercise: judged.case for exercise, (_, judged) in unnamed.items()}
             try:
                 log = yield Job(self.setup, steps, files, forgiving=True, failures=failures)
@@ -175,9 +202,9 @@ class Passes:
         return read
 
 
-def _carried_over(files: dict[str, bytes], log: RunLog) -> dict[str, bytes]:
-    """A run deletes the private exercises, which the next one needs again."""
-    return log.files | {name: files[name] for name in files.keys() & {PRIVATE_EXERCISES}}
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        write_whole(folder / name, content)
 
 
 def _second_counts(first: RanCell, second: RanCell) -> bool:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from grader.base.course import PRIVATE_EXERCISES, STARTERS, lessons_in, notebook_in
+from grader.base.course import STARTERS, lessons_in, notebook_in
 from grader.base.errors import UserError
 from grader.base.notebooks import Notebook, grading, name_of, read_limited, read_notebook, stamp_of
 from grader.classroom.intake.submission import Submission, is_notebook
 from grader.classroom.marking.marker import Marked, Marker
+from grader.classroom.private_files import private_among
 from grader.classroom.repair.matching import CellMatching
 from grader.classroom.running.runner import JobRunner
 from grader.classroom.template import FILES, Part, Template, digest_of, uses_checks
@@ -36,11 +37,12 @@ def rehearse(path: Path, runner: JobRunner) -> Rehearsal:
     listed = stamp_of(starter).get(FILES)
     if listed is None:  # the course's own starter, or a release that did not list its files
         is_release = path.with_name(RELEASED_STARTER).is_file()
-        names = (n for n in beside if n == PRIVATE_EXERCISES or (is_release and n[-3:] != ".py"))
-        listed = dict.fromkeys(names, "")
+        data = (name for name in beside if is_release and not name.endswith(".py"))
+        listed = dict.fromkeys([*private_among(beside), *data], "")
     given = {name: beside.pop(name) for name in listed if name in beside}
     is_lesson = uses_checks([starter], path.parent)
-    template = Template(lesson, [Part(lesson, starter)], given, is_course_lesson=is_lesson)
+    parts = [Part(lesson, starter)]
+    template = Template(lesson, parts, given, is_course_lesson=is_lesson, private_is_out=True)
     marker = Marker(template, runner, lambda _: _PUBLIC_SEED, hold_back=template.holds_back)
 
     name = path.name if is_notebook(path.name) else f"{lesson}.ipynb"

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from grader.base.course import CONFIG, SHIPPED, SOLUTIONS, notebook_in
+from grader.base.course import CONFIG, PRIVATE_EXERCISES, SHIPPED, SOLUTIONS, notebook_in
 from grader.base.errors import UserError, unknown
 from grader.base.files import is_clutter, unused_name, write_whole
 from grader.base.notebooks import (
@@ -23,7 +23,9 @@ from grader.base.notebooks import (
     stamp_of,
 )
 from grader.classroom.folder import Course
+from grader.classroom.private_files import is_left_over
 from grader.classroom.release.generate import load_template
+from grader.classroom.release.private import files_for_students, with_recording
 from grader.classroom.release.secrets import without_secrets
 from grader.classroom.source import Source
 from grader.classroom.template import FILES, SHIP, Template, digest_of
@@ -66,7 +68,8 @@ def start_course(root: Path, lessons: list[str]) -> Iterator[str]:
 def as_released(source: Source, template: Template) -> Template:
     """Sets apart every file that the instructor has not named, even one that went out before."""
     files = without_secrets(template.parts, template.files)
-    return replace(template, files=files, unreleased=sorted(files.keys() - source.named))
+    unreleased = sorted(files.keys() - source.named)
+    return with_recording(replace(template, files=files, unreleased=unreleased))
 
 
 def left_out(source: Source, template: Template) -> Iterator[str]:
@@ -78,13 +81,16 @@ def left_out(source: Source, template: Template) -> Iterator[str]:
             )
         if name not in template.files:
             yield f"{name} holds solutions or hidden tests."
+        elif name in template.private.withheld:
+            if name != PRIVATE_EXERCISES:
+                yield f"{name}, which only the private exercises use."
         elif name in template.unreleased:
             yield f"{name}. If students need it, add --ship {shlex.quote(name)}"
 
 
 def released_files(template: Template) -> dict[str, bytes]:
     """By their names inside the lesson's folder."""
-    files = {n: content for n, content in template.files.items() if n not in template.unreleased}
+    files = files_for_students(template)
     listed = {FILES: {name: digest_of(content) for name, content in files.items()}}
     for part in template.parts:
         stamped = {**part.starter["metadata"], STAMP: stamp_of(part.starter) | listed}
@@ -102,9 +108,15 @@ def publish(course: Course, template: Template) -> Iterator[str]:
     files.pop(RELEASED_STARTER, None)
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         name = path.relative_to(folder)
-        if name.as_posix() not in files and not any(map(is_clutter, name.parts)):
+        is_private = is_left_over(path.name, template.private.withheld)
+        if is_private or (name.as_posix() not in files and not any(map(is_clutter, name.parts))):
             shutil.move(path, place := unused_name(kept, path))
             yield f"{course.shown(path)} is not released, so it is now {course.shown(place)}."
+    if template.recording and template.private_is_out:
+        yield (
+            f"{course.shown(folder / PRIVATE_EXERCISES)} held your answers, and now holds only "
+            "their results. Students who had the lesson before still have the answers."
+        )
     for file, content in files.items():
         if not file.endswith(".ipynb"):
             write_whole(folder / file, content)

@@ -6,11 +6,10 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from grader.base.course import PRIVATE_EXERCISES
-from grader.classroom.template import Part
+from grader.classroom.template import Part, Template
 
 _MARKER = re.compile(r"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)")
 # What a notebook's JSON, a web page, UTF-16 or another layout puts between the same characters.
@@ -20,34 +19,42 @@ _MOST_READ, _MOST_LEVELS = 50_000_000, 3
 
 
 def without_secrets(parts: list[Part], files: dict[str, bytes]) -> dict[str, bytes]:
-    secrets = _Secrets(parts) if files else None
+    """Those of the private exercises stay, since marking needs them and they are never shipped."""
+    cells, private = [], Template("", parts, files).private.withheld
+    for part in parts if files else ():
+        sources = (*part.model_answers.values(), *(source for source, _ in part.hidden.values()))
+        cells += _telling(sources, public="\n".join(part.given))
     return {
-        name: data for name, data in files.items() if secrets and not secrets.are_in(name, data)
+        name: content
+        for name, content in files.items()
+        if name in private or not _holds(content, cells, markers=True)
     }
 
 
-class _Secrets:
-    def __init__(self, parts: list[Part]) -> None:
-        self._cells: list[list[str]] = []  # of each cell, the lines that students do not get
-        for part in parts:
-            public = _bare("\n".join(part.given))
-            for source in (*part.model_answers.values(), *(s for s, _ in part.hidden.values())):
-                lines = (_bare(line.partition("#")[0]) for line in source.splitlines())
-                secret = [line for line in lines if line not in public]
-                if len("".join(secret)) >= _SHORTEST_TELLING:
-                    self._cells.append(secret)
+def holds_any(content: bytes, texts: Iterable[str], public: str) -> bool:
+    return _holds(content, _telling(texts, public), markers=False)
 
-    def are_in(self, name: str, content: bytes) -> bool:
-        for inner in _unpacked(content):
-            text = inner.decode(errors="ignore").replace("\0", "")
-            if _MARKER.search(text):
-                return True
-            # An exercise's reference may be much like its model answer, and must be released.
-            bare = "" if name == PRIVATE_EXERCISES else html.unescape(_bare(text))
-            bare = re.sub("[\"']", "", bare)
-            if any(all(line in bare for line in lines) for lines in self._cells):
-                return True
-        return False
+
+def _telling(texts: Iterable[str], public: str) -> list[list[str]]:
+    """Of each text, the lines that students do not get."""
+    found, public = [], _bare(public)
+    for text in texts:
+        lines = (_bare(line.partition("#")[0]) for line in text.splitlines())
+        secret = [line for line in lines if line not in public]
+        if len("".join(secret)) >= _SHORTEST_TELLING:
+            found.append(secret)
+    return found
+
+
+def _holds(content: bytes, secrets: list[list[str]], *, markers: bool) -> bool:
+    for inner in _unpacked(content):
+        text = inner.decode(errors="ignore").replace("\0", "")
+        if markers and _MARKER.search(text):
+            return True
+        bare = re.sub("[\"']", "", html.unescape(_bare(text)))
+        if any(all(line in bare for line in lines) for lines in secrets):
+            return True
+    return False
 
 
 def _bare(text: str) -> str:

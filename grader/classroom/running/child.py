@@ -173,14 +173,14 @@ def run(shell: Shell, folder: Path, grader: socket.socket | None = None) -> None
         os.chdir(scratch / job["work"])
         prepare(Setup(**job["setup"]), Path.cwd())
         notebook = _Run(shell, job, position)
-        if notebook.observer:
-            notebook.observer.remove_private_file()
         shell.capture_descriptors(folder)
         _enter(scratch, confinement, notebook.limits, grader)
         if confinement.sandbox:
             notebook.refusals.watch(scratch, confinement.readable)
         _seed()
         _let_own_modules_be_imported()
+        if notebook.observer:
+            notebook.observer.share_modules()
         shell.take_over_streams()
         ran = [notebook.step(number, Step(**step)) for number, step in enumerate(job["steps"])]
         files.POSITION_FORMAT.pack_into(position, 0, files.OUTSIDE_ANY_STEP, 0)

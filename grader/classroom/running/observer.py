@@ -8,11 +8,12 @@ from typing import Any
 import torch
 
 import grader
-from grader.base.course import PRIVATE_EXERCISES
+from grader.base.errors import UserError
 from grader.base.notebooks import demonstrations
 from grader.checking.exercise import Exercise
 from grader.checking.observe import observe
 from grader.checking.plain import to_json
+from grader.checking.private.loading import load_private, private_names, private_tasks
 from grader.classroom.running.job import Setup, Step
 from grader.classroom.running.withholding import withhold_answers
 from grader.exercises import Task, find_task
@@ -27,7 +28,7 @@ class Observer:
         self.records: list[tuple[str, str]] = []
         self.errors: list[str] = []
         self.failures: dict[str, int] = {}
-        self._listening = False
+        self._listening = self._may_share_modules = self._has_tried = False
         self._check = self.check  # one object, to be known by under any name
         self._names: dict[str, Any] = {"grader": grader}
         kernel.install()
@@ -39,6 +40,9 @@ class Observer:
 
     def prepare(self, setup: Setup, folder: Path) -> None:
         if setup.seeds and not self.tasks:
+            if self._has_tried:  # this folder holds a student's files, and nothing is confined yet
+                raise UserError("the lesson's exercises could not be loaded")
+            self._has_tried = True
             self.tasks = {name: find_task(name, folder) for name in setup.seeds}
             # This draws the cases, before a notebook can change anything that they depend on.
             for name, task in self.tasks.items():
@@ -49,13 +53,17 @@ class Observer:
                         demonstrations(name)  # while the lessons' files can still be read
             repr(torch.ones(1))  # for what printing imports
             gc.unfreeze()  # or the search for answers would miss some
-            withhold_answers(self.tasks, setup.seeds, setup.modules)
+            withhold_answers(self.tasks, setup.seeds, setup.modules, private_names(folder))
+            self._may_share_modules = (
+                bool(private_tasks(folder)) and len([*folder.rglob("*.py")]) > 1
+            )
         self.setup = setup
 
-    def remove_private_file(self) -> None:
-        """Importing it again would bring its references back."""
-        if Path(PRIVATE_EXERCISES).stem not in self.setup.modules:
-            Path(PRIVATE_EXERCISES).unlink(missing_ok=True)
+    def share_modules(self) -> None:
+        """A class from a module beside the notebook must be the same one to it and to a probe."""
+        if self._may_share_modules:
+            load_private.cache_clear()
+            self.tasks |= private_tasks(Path.cwd())
 
     def begin(self, step: Step, namespace: dict[str, Any]) -> None:
         """A test finds the checker under each name that it ever had, whatever is there now."""

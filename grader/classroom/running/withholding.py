@@ -11,9 +11,10 @@ from functools import cache
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from grader.base.course import PRIVATE_EXERCISES
+from grader.base.ownership import is_own
 from grader.checking.cases import PUBLIC_SEED, cases_of
 from grader.checking.exercise import Exercise
+from grader.checking.private.rebuilding import REBUILT
 from grader.checking.quiz import Quiz
 from grader.classroom.running.sandbox import ANSWERS
 
@@ -30,9 +31,15 @@ class _NoMoreAnswers:
 
 
 def withhold_answers(
-    tasks: dict[str, Exercise | Quiz], seeds: dict[str, int], imported: list[str]
+    tasks: dict[str, Exercise | Quiz],
+    seeds: dict[str, int],
+    imported: list[str],
+    private: dict[str, Any] | None = None,
 ) -> None:
-    """`imported` names the modules that the lesson itself gives to students."""
+    """`imported` names the modules that the lesson itself gives to students.
+
+    `private` is what the record of the private exercises defines. It holds no answer.
+    """
     exercises = (task for task in tasks.values() if isinstance(task, Exercise))
     needed: list[Any] = [
         (task.probe, cases_of(task, seeds[task.id]), cases_of(task, PUBLIC_SEED))
@@ -40,6 +47,7 @@ def withhold_answers(
     ]
     given = (sys.modules.get(name) for name in imported if name.startswith(_MODULES))
     needed += [list(vars(module).values()) for module in given if module]
+    needed += [value for name, value in (private or {}).items() if not name.startswith("__")]
     functions = []
     for value in gc.get_objects():
         if issubclass(type(value), Exercise | Quiz):
@@ -55,7 +63,7 @@ def withhold_answers(
 
 @cache
 def _holds_answers(file: str) -> bool:
-    return file.startswith(tuple(map(str, ANSWERS))) or file.endswith(PRIVATE_EXERCISES)
+    return file.startswith(tuple(map(str, ANSWERS)))
 
 
 def _reachable(roots: list[Any]) -> dict[int, Any]:
@@ -71,7 +79,8 @@ def _reachable(roots: list[Any]) -> dict[int, Any]:
 def _used_by(function: FunctionType) -> Iterable[Any]:
     """Of its module, a function can reach only the names that its code spells out."""
     held = [function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function)]
-    if not _holds_answers(function.__code__.co_filename):
+    file = function.__code__.co_filename
+    if not (_holds_answers(file) or is_own(file) or file == REBUILT):
         return held
     names = set(_names_in(function.__code__))
     found = [function.__globals__.get(name) for name in names]
