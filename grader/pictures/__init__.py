@@ -6,6 +6,7 @@ from grader.pictures.grids import grid, mask
 from grader.pictures.picture import Picture, remark, show, side_by_side
 from grader.pictures.plots import bars, curve, heatmap
 from grader.pictures.sliders import play, slider
+from grader.pictures.sounds import spectrograms
 
 __all__ = [
     "Picture",
@@ -22,4 +23,5 @@ __all__ = [
     "show",
     "side_by_side",
     "slider",
+    "spectrograms",
 ]

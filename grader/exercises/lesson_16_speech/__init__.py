@@ -1,0 +1,1 @@
+"""Signals: lengths through convolutions, masked windows and norms, and CTC."""
