@@ -19,7 +19,7 @@ from grader.student.kernel import script_marker
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _IMPORT = "import grader  # not found? Start with `python run.py`, or see the student's guide"
 # The tag that lets "Run All" carry on past an unsolved exercise.
-_MAY_FAIL = "raises-exception"
+MAY_FAIL = "raises-exception"
 DRAWING = "drawing"  # the tag of a cell whose code is folded away
 
 
@@ -81,7 +81,7 @@ def add_expected_outputs(notebook: Notebook, executed: Notebook) -> None:
             cell["source"] += f"\n\n**Expected output**\n\n```text\n{example.rstrip()}\n```"
 
 
-def _cell(name: str, kind: str, source: str, tags: list[str], **grading: Any) -> Cell:
+def new_cell(name: str, kind: str, source: str, tags: list[str], **grading: Any) -> Cell:
     metadata: dict[str, Any] = {"tags": tags} if tags else {}
     if DRAWING in tags:  # JupyterLab and VS Code read the first, and Colab the second
         metadata |= {"jupyter": {"source_hidden": True}, "cellView": "form"}
@@ -92,9 +92,9 @@ def _cell(name: str, kind: str, source: str, tags: list[str], **grading: Any) ->
     return {**cell, "outputs": [], "execution_count": None} if kind == "code" else cell
 
 
-def _check_cell(task_id: str, source: str, points: float) -> Cell:
+def check_cell(task_id: str, source: str, points: float) -> Cell:
     grading = {"grade_id": task_id, "grade": True, "locked": True, "points": points}
-    return _cell(f"{task_id}-check", "code", source, [_MAY_FAIL], **grading)
+    return new_cell(f"{task_id}-check", "code", source, [MAY_FAIL], **grading)
 
 
 def _expand(
@@ -108,32 +108,32 @@ def _expand(
     if role == Role.WRITTEN:
         question, _, rubric = source.partition("### BEGIN SOLUTION")
         heading = "### Written question (optional)"
-        yield _cell(f"{task_id}-statement", "markdown", f"{heading}\n\n{question.strip()}", [])
+        yield new_cell(f"{task_id}-statement", "markdown", f"{heading}\n\n{question.strip()}", [])
         grading = {"grade_id": task_id, "grade": True, "solution": True, "points": 0}
         rubric = rubric.replace("### END SOLUTION", "").strip()
-        yield _cell(name, "markdown", rubric, [], **grading)
+        yield new_cell(name, "markdown", rubric, [], **grading)
     elif isinstance(task, Quiz) and role == Role.QUIZ:
         numbers[role] += 1
         statement = f"### Question {numbers[role]} (1 point)\n\n{task.statement()}"
         answer = (
             f"{task.empty_answer()}\n### BEGIN SOLUTION\n{task.right_answer()}\n### END SOLUTION"
         )
-        yield _cell(f"{task_id}-statement", "markdown", statement, [])
-        yield _cell(f"{task_id}-answer", "code", answer, ["quiz"], solution=True)
-        yield _check_cell(task_id, f'grader.check("{task_id}", {task_id})', 1)
+        yield new_cell(f"{task_id}-statement", "markdown", statement, [])
+        yield new_cell(f"{task_id}-answer", "code", answer, ["quiz"], solution=True)
+        yield check_cell(task_id, f'grader.check("{task_id}", {task_id})', 1)
     elif isinstance(task, Exercise) and role == Role.STATEMENT:
         numbers[role] += 1
         heading = f"### Exercise {numbers[role]}: `{task_id}` (2 points)"
-        yield _cell(name, "markdown", f"{heading}\n\n{source}", tags)
+        yield new_cell(name, "markdown", f"{heading}\n\n{source}", tags)
     elif isinstance(task, Exercise) and role == Role.ANSWER:
         if task.script and script_marker(task_id) not in source:
             raise UserError(f"the cell {name} must start with: {script_marker(task_id)}")
-        yield _cell(name, "code", source, [*tags, _MAY_FAIL], solution=True)
+        yield new_cell(name, "code", source, [*tags, MAY_FAIL], solution=True)
     elif task and role == Role.EXAMPLE:
-        yield _cell(name, "code", source, [*tags, _MAY_FAIL])
+        yield new_cell(name, "code", source, [*tags, MAY_FAIL])
     elif task and role == Role.CHECK:
-        yield _check_cell(task_id, source, 2)
+        yield check_cell(task_id, source, 2)
     elif role in (Role.QUIZ, Role.CHECK):
         raise UserError(f"the cell {name} is for an exercise or quiz {task_id}, and there is none.")
     else:
-        yield _cell(name, written.cell_type, source, tags)
+        yield new_cell(name, written.cell_type, source, tags)

@@ -1,0 +1,1 @@
+"""Generated questions: a function of one sequence, to be batched under some convention."""
