@@ -1,0 +1,1 @@
+"""Documents end to end: offsets, positions, the mask, the labels, and filling rows."""
