@@ -535,6 +535,12 @@ SHARED = "def given(x):\n    return x\ndef inner(x):\n    return x.sum() + 1"
     [
         (exercise(probe=COMPARING), "", "the probe of it would give away the reference of it"),
         (exercise("lambda x: total(x)", probe=COMPARING), "", "give away the reference"),
+        (
+            "def thin(x):\n    from both import inner\n    return inner(x)\nimport both\n"
+            + exercise("thin", probe="lambda answer, x: both.inner(x)"),
+            "",
+            "the probe of it would give away the reference",
+        ),
         (exercise("functools.partial(total)", probe=COMPARING), "", "give away the reference"),
         (exercise(probe="lambda answer, x: len(EXERCISES)"), "", "give away the reference"),
         (
@@ -567,6 +573,12 @@ SHARED = "def given(x):\n    return x\ndef inner(x):\n    return x.sum() + 1"
 def test_what_would_give_an_answer_away_is_refused(tmp_path, private, code, cause):
     with pytest.raises(UserError, match=cause):
         shipped(tmp_path, private, code, both=SHARED)
+
+
+def test_a_helper_that_the_probe_needs_too_is_shipped(tmp_path):
+    private = exercise("lambda x: 2 * total(x)", probe="lambda answer, x: answer(x) - total(x)")
+    written, given = (tasks["it"] for tasks in shipped(tmp_path, private))
+    assert judge(given, observe(given, written.reference, 0), 0).passed
 
 
 def test_a_named_copy_of_an_answer_is_refused(tmp_path):

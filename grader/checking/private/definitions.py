@@ -130,6 +130,11 @@ def _passes_on_to(node: _Definition) -> str:
     return ""
 
 
+def imported_as(name: str) -> str:
+    """How the global begins that stands for an import of that name. A line's number follows."""
+    return f"_{name}_on_line_"
+
+
 class _OwnImports(ast.NodeTransformer):
     """Makes now each import that could not be made later: of the instructor's or the course's."""
 
@@ -148,7 +153,7 @@ class _OwnImports(ast.NodeTransformer):
         )
         if stays or not bound:
             return node
-        stand_ins = {name: f"_{name}_on_line_{node.lineno}" for name in bound}
+        stand_ins = {name: f"{imported_as(name)}{node.lineno}" for name in bound}
         self.found |= {stand_ins[name]: value for name, value in bound.items()}
         return ast.parse("\n".join(f"{name} = {other}" for name, other in stand_ins.items())).body
 

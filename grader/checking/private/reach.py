@@ -13,6 +13,7 @@ from grader.checking.private.definitions import (
     codes_in,
     definition_of,
     globals_of,
+    imported_as,
     is_own_module,
 )
 from grader.checking.private.packing import members_of
@@ -84,8 +85,8 @@ def _named(function: FunctionType, dotted: str) -> Any:
     """An answer that only hands its arguments to another function is that function."""
     first, *rest = dotted.split(".")
     names = globals_of(function, set())
-    names |= {name[1:].rpartition("_on_line_")[0]: value for name, value in names.items()}
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     names |= {name: cell.cell_contents for name, cell in cells if name == first}
-    found = reduce(lambda owner, name: getattr(owner, name, None), rest, names.get(first))
+    key = next((name for name in names if name.startswith(imported_as(first))), first)
+    found = reduce(lambda owner, name: getattr(owner, name, None), rest, names.get(key))
     return None if isinstance(found, type) else found
