@@ -790,7 +790,7 @@ if grader.ready(*for_packing):
     shuffled = DataLoader(documents, batch_size=64, shuffle=True, collate_fn=pack)
 
     started = time.perf_counter()
-    losses = train(model, mean_loss, shuffled, steps=1400, lr=8e-3, weight_decay=0.05)
+    losses = train(model, mean_loss, shuffled, steps=2000, lr=8e-3, weight_decay=0.05)
     results["training seconds"] = time.perf_counter() - started
 
     rates = completion_errors(model, held_out)
@@ -807,8 +807,8 @@ if grader.ready(trained="model"):
     print("Phoneme error rate at most 13%:", rates.phoneme <= 0.13)
 
 # %% scoring [markdown]
-# That score came from words with no neighbours. The model learned in packed rows, and cannot tell
-# the difference.
+# The model learned in packed rows, and was tested with one word in each row. It cannot tell the
+# difference.
 #
 # Packing serves for scoring too. Here our three words share one row, and your `segment_mean` turns
 # the loss of each label into a loss for each word. Then we take the mask away.
@@ -874,14 +874,17 @@ if grader.ready("document_mask"):
         flexed = flex_attention(x, x, x, block_mask=blocks)
     masked = F.scaled_dot_product_attention(x, x, x, document_mask(long_lengths))
     print("The same as with your mask:", torch.allclose(flexed, masked, atol=1e-4))
-    print(
-        "Blocks with work to do:", blocks.to_dense().sum().item(), "of", blocks.to_dense().numel()
-    )
+
+# %% flex-drawing tags=["drawing"]
+# Draws the blocks that were listed.
+if grader.ready("document_mask"):
+    listed = blocks.to_dense()[0, 0]
+    title = f"Blocks of 128 by 128 with work to do: {listed.sum()} of {listed.numel()}"
+    pictures.show(draw_mask(listed, title))
 
 # %% jagged [markdown]
-# Those 19 blocks are the 19 allowed cells of the document mask that you saw above. Here `B` is the
-# number of rows. If your rows differ, give it: with `B=None`, the blocks of row 0 are listed for
-# them all.
+# It is the document mask again, a block at a time. FlexAttention's `B` is the number of rows. If
+# your rows differ, give it: with `B=None`, the blocks of row 0 are listed for them all.
 #
 # ## Jagged tensors
 #

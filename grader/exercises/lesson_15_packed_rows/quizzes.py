@@ -73,8 +73,8 @@ scored_in_packed_row = Blank(
 packed_row_symptoms = Matching(
     id="packed_row_symptoms",
     question=(
-        "A model with learned positions is trained on packed rows. Match each missing part in the "
-        "cell below to what you would see if it were the only fault."
+        "A model with learned positions is trained on packed rows of plain text. Match each "
+        "missing part in the cell below to what you would see if it were the only fault."
     ),
     pairs=(
         Pair(
