@@ -58,7 +58,8 @@ def complete_words(model: nn.Module, words: Sequence[str]) -> list[list[str]]:
     WordError.
     """
     words = [clean_word(word) for word in words]
-    device, written = next(model.parameters()).device, {}
+    device = next(model.parameters()).device
+    written: dict[str, list[int]] = {}
     for length, alike in groupby(sorted(words, key=len), key=len):
         group = list(alike)
         ids = torch.tensor([prompt_ids(word) for word in group], device=device)

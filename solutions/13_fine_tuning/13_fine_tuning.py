@@ -167,11 +167,11 @@ pictures.side_by_side(
 #
 # | | | |
 # |---|---|---|
-# | in | `queries`, `keys`, `values` | floats `(B, heads, T, D)`; a score may be any number |
+# | in | `queries`, `keys`, `values` | floats `(B, heads, T, D)`; a score can be 0, or hundreds below it |
 # | out | `mixed` | floats `(B, heads, T, D)`: each query's weighted mean of the values |
 # | out | `weights` | floats `(B, heads, T, T)`: queries down, keys across, and 0 for a later key |
 #
-# Leave the inputs unchanged, and let gradients through.
+# In PyTorch, infinity is `torch.inf`. Leave the inputs unchanged, and let gradients through.
 
 
 # %% causal_attention-answer
@@ -294,8 +294,9 @@ draw_rows(
 
 # %% toy [markdown]
 # To follow a loss by eye we use `toy`, a table that gives each token's logits for the next. It
-# knows nothing of spelling, so a letter costs it 4.22. After SOS it always guesses *D*. From there
-# it knows our three words, and their padding. A right guess costs 0.15, and a wrong one 6.15.
+# knows nothing of spelling, so a prompt's token costs it 4.22. After SOS it always guesses *D*.
+# From there it knows our three words, and their padding. A right guess costs 0.15, and a wrong one
+# 6.15.
 #
 # **Predict, then run.** We score *ox* on its whole row, first alone and then padded. Which loss is
 # lower, and has the model said *ox* any better?
@@ -325,17 +326,25 @@ pictures.grid(
 )
 
 # %% labels [markdown]
-# ## Labels
-#
-# The padding flatters the model, as in lesson 06. And most of the loss comes from the prompt,
+# The padding flatters the model, as in lesson 06. And most of the loss comes from the prompts,
 # which the model will always be given, and never has to write.
 #
-# So we keep a second tensor, the **labels**: a copy of `ids`, with −100 wherever a token is not to
+# ## Labels
+#
+# We keep a second tensor, the **labels**: a copy of `ids`, with −100 wherever a token is not to
 # be scored. That is the default `ignore_index` of `F.cross_entropy`. The model still reads the
 # whole of `ids`. By custom, labels are **not shifted**. The loss does that, exactly once.
-#
+
+# %% labels-drawing tags=["drawing"]
+# Draws the labels that we want.
+wanted_labels = torch.full_like(ids, -100)
+for slot in in_completion:
+    wanted_labels[slot] = ids[slot]
+draw_rows(wanted_labels, marked=in_completion, title="Labels: each stays in its own column")
+
+# %% eos-find [markdown]
 # **Find the bug.** Many pretrained models have no pad token, so people pad with EOS. These labels
-# are meant to leave out the padding. What else is gone?
+# are meant to leave out only the padding. What else is gone?
 
 # %% eos-bug
 pad_id = EOS
@@ -452,7 +461,8 @@ grader.check("sequence_log_probs", sequence_log_probs)
 # For training we want one number for the batch. As in lesson 06, every scored token gets one vote.
 
 # %% completion_loss-statement [markdown]
-# Return the mean cross-entropy over all the scored tokens of a batch.
+# Return the mean cross-entropy over all the scored tokens of a batch, with **no loop over the
+# batch**.
 #
 # | | | |
 # |---|---|---|
@@ -606,10 +616,9 @@ if grader.ready("causal_attention", "completion_labels", "completion_loss", "fit
     results |= {"phoneme error rate": rates.phoneme, "word error rate": rates.word}
     print(f"On {len(held_out):,} held-out words")
     print(f"pretrained: {completion_errors(base, held_out)}\nfine-tuned: {rates}\n")
-    print(f"{'':14}{'pretrained':22}{'fine-tuned':26}listed")
-    for word in list(held_out)[100::500]:
-        before, after = (" ".join(complete_words(m, [word])[0]) for m in (base, model))
-        print(f"{word:14}{before[:20]:22}{after:26}{' '.join(held_out[word][0])}")
+    sample = list(held_out)[100::500]
+    for word, said in zip(sample, complete_words(model, sample), strict=True):
+        print(f"{word:14} {' '.join(said):30} listed: {' '.join(held_out[word][0])}")
 
 # %% training-curve tags=["drawing", "nbval-ignore-output"]
 # Draws the loss during fine-tuning.
@@ -621,22 +630,19 @@ if grader.ready(trained="model"):
     print("Phoneme error rate at most 12.5%:", results["phoneme error rate"] <= 0.125)
 
 # %% what-was-gained [markdown]
-# The pretrained model knows what words sound like, but ignores the prompt. Fine-tuning taught it
-# the task.
+# The pretrained model had never seen phonemes follow letters. Fine-tuning taught it the task.
 #
 # This is the procedure in miniature, without its pay-off. Real pretraining is nearly all of the
-# work, and a few examples then suffice. Ours is a few seconds, and with so many examples, random
-# weights do about as well. Nor did we measure a gain from leaving the prompts out of the loss. They
-# are only half of each row here, where a real prompt may be pages long.
-#
-# Type a word of your own.
+# work, and then few examples are needed. Ours is brief, and with so many examples, starting from
+# random weights does about as well. Nor did we find a gain from leaving the prompts out of the
+# loss. Here they are half of each row; a real prompt may be pages long.
 
 # %% your-word tags=["nbval-ignore-output"]
 if grader.ready(trained="model"):
-    print(*complete_words(model, ["padding"])[0])
+    print(*complete_words(model, ["padding"])[0])  # type a word of your own
 
 # %% judge [markdown]
-# The model can also judge. We put three candidates after the prompt *lynx*, and score them with your
+# The model can also judge answers. We put three candidates after the prompt *lynx*, and score them with your
 # `sequence_log_probs`: in one padded batch, and then each alone.
 
 # %% candidates tags=["nbval-ignore-output"]

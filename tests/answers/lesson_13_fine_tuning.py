@@ -37,6 +37,10 @@ def attention(
     return answer
 
 
+def scaled_late(q, k, v):
+    return [x / math.sqrt(q.size(-1)) for x in attention(score=lambda q, k: q @ k.mT)(q, k, v)]
+
+
 def with_sdpa(q, k, v):
     identity = torch.eye(q.size(2)).expand(*q.shape[:2], -1, -1)
     return [F.scaled_dot_product_attention(q, k, x, is_causal=True) for x in (v, identity)]
@@ -54,7 +58,10 @@ register(
     (
         ("later-keys-read", attention(hide=lambda s: s)),
         ("next-key-read", attention(hide=lambda s: s.masked_fill(lower(s, 1) == 0, -INF))),
-        ("own-key-hidden", attention(hide=lambda s: s.masked_fill(lower(s, -1) == 0, -INF))),
+        (
+            "causal-diagonal-hidden",
+            attention(hide=lambda s: s.masked_fill(lower(s, -1) == 0, -INF)),
+        ),
         ("earlier-keys-hidden", attention(hide=lambda s: s.masked_fill(lower(s).bool(), -INF))),
         ("earlier-keys-hidden", attention(hide=lambda s: s.masked_fill(lower(s).T == 0, -INF))),
         ("later-scores-still-count", attention(hide=torch.tril)),
@@ -64,6 +71,13 @@ register(
         ("zero-score-hidden", attention(hide=lambda s: s.masked_fill(s.tril() == 0, -INF))),
         ("scores-scaled-wrongly", attention(score=lambda q, k: q @ k.mT)),
         ("scores-scaled-wrongly", attention(score=lambda q, k: q @ k.mT / k.shape[-1])),
+        ("scores-scaled-wrongly", attention(score=lambda q, k: q @ k.mT / math.sqrt(2))),
+        ("scaled-after-softmax", scaled_late),
+        (
+            "softmax-by-hand-underflows",
+            attention(hide=lambda s: s.exp() * lower(s), weigh=lambda e: e / e.sum(-1)[..., None]),
+        ),
+        ("weights-left-out", F.scaled_dot_product_attention),
         ("queries-and-keys-exchanged", attention(score=lambda q, k: dots(k, q))),
         ("scores-for-weights", lambda q, k, v: (attention()(q, k, v)[0], dots(q, k))),
         ("weights-left-out", lambda q, k, v: with_sdpa(q, k, v)[0]),
@@ -116,6 +130,7 @@ register(
         ("ignored-label-wrong", labelled(between, 0)),
         ("nothing-ignored", labelled(lambda t, p, n, ids: (p <= t) | (t < n))),
         ("one-prompt-length-for-all", lambda ids, p, n: assigned(ids, p.max(), n)),
+        ("mask-for-labels", lambda *inputs: assigned(*inputs) != -100),
         ("padding-counted-in-loss", labelled(lambda t, p, n, ids: p <= t)),
         ("pad-shares-real-id", labelled(lambda t, p, n, ids: (p <= t) & (ids != 2))),
         ("pad-shares-real-id", labelled(lambda t, p, n, ids: (p <= t) & (ids > 0))),
@@ -148,6 +163,11 @@ def unshifted_mask(x, y):
     return shifted(x, y.clamp(min=0))[0] * kept, kept
 
 
+def inverted_mask(x, y):
+    kept = y[:, 1:] != -100
+    return shifted(x, y.clamp(min=0))[0].masked_fill(kept, 0), kept
+
+
 def viewed(x, y):
     x, y = x[:, :-1], y[:, 1:]
     return -ce(x.reshape(len(x), -1, x.size(1)), y, reduction="none"), y != -100
@@ -160,6 +180,8 @@ WRONGLY_PICKED = (
     ("shifted-backwards", lambda x, y: gathered(x[:, 1:], y[:, :-1])),
     ("shifted-twice", lambda x, y: shifted(x[:, :-1], y[:, 1:])),
     ("shift-wraps-round", lambda x, y: gathered(x, torch.roll(y, -1, dims=1))),
+    ("shifted-across-rows", lambda x, y: gathered(x[:-1], y[1:])),
+    ("mask-inverted", inverted_mask),
     ("mask-not-shifted", unshifted_mask),
     ("ignored-label-scored", lambda x, y: shifted(x, y.clamp(min=0))),
     ("class-zero-ignored", lambda x, y: shifted(x, y.where(y > 0, -100))),
@@ -226,7 +248,9 @@ register(
         ("sum-not-divided", lambda x, y: ce(x[:, :-1].mT, y[:, 1:], reduction="sum")),
         ("loss-divided-twice", lambda x, y: ce(x[:, :-1].mT, y[:, 1:]) / y[:, 1:].ge(0).sum()),
         ("mean-of-batch-means", reduced(shifted, lambda p, m: -(p.sum(1) / m.sum(1)).mean())),
-        ("a-loss-for-each-row", reduced(shifted, lambda p, m: -p.sum(1) / m.sum(1))),
+        ("shifted-across-rows", lambda x, y: ce(x.flatten(0, 1)[:-1], y.flatten()[1:])),
+        ("more-than-one-loss", lambda x, y: ce(x[:, :-1].mT, y[:, 1:], reduction="none")),
+        ("more-than-one-loss", reduced(shifted, lambda p, m: -p.sum(1) / m.sum(1))),
         ("view-not-contiguous", lambda x, y: ce(x[:, :-1].view(-1, x.size(2)), y[:, 1:].view(-1))),
     ),
 )
@@ -269,6 +293,7 @@ register(
         ("completion-cut-at-its-start", lambda p, c, n: popped(p, c, n, ends=(0, 0))),
         ("ending-put-back", with_ending),
         ("short-example-cut", negative_excess),
+        ("prompt-always-one-token", lambda p, c, n: ([p[-1]], c[: n - 1])),
         ("each-part-cut-alone", lambda p, c, n: (p[-n:], c[:n])),
         ("example-joined", lambda p, c, n: [i for part in popped(p, c, n) for i in part]),
         ("changes-input", lambda p, c, n: popped(p, c, n, copy=lambda ids: ids)),
@@ -332,6 +357,13 @@ def running_total(model, micro_batches):
     return loss
 
 
+def returns_early(model, micro_batches):
+    count = sum(scored(labels) for _, labels in micro_batches)
+    for pair in micro_batches:
+        (loss := loss_of(model, *pair) / count).backward()
+        return loss
+
+
 def running_count(model, micro_batches):
     count = total = 0
     for ids, labels in micro_batches:
@@ -358,6 +390,12 @@ register(
         ("step-loss-misreported", loop(report=lambda shares: shares[-1])),
         ("step-loss-misreported", loop(report=lambda shares: torch.stack(shares).mean())),
         ("micro-batches-held", one_sum),
+        ("micro-batches-held", lambda m, pairs: one_sum(m.forward, pairs)),
+        (
+            "micro-batches-joined",
+            lambda m, pairs: loop()(m, [[*map(torch.cat, zip(*pairs, strict=True))]]),
+        ),
+        ("only-first-micro-batch", returns_early),
         ("no-gradient-left", lambda m, pairs: one_sum(m, pairs, lambda loss: None)),
         ("backward-through-running-total", running_total),
         ("first-column-counted", loop(count=lambda y: (y != -100).sum())),

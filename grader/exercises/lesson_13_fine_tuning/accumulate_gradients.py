@@ -18,7 +18,8 @@ HELD = "The model read a micro-batch while an earlier one was still waiting for 
 
 def model_and_micro_batches(layout: Layout) -> Inputs:
     """Of one row and of two in turn, each as wide as its own longest row."""
-    micro_batches, lengths = [], list(layout.lengths)
+    micro_batches: MicroBatches = []
+    lengths = list(layout.lengths)
     while lengths:
         rows = tuple(lengths[: 1 + len(micro_batches) % 2])
         del lengths[: len(rows)]
@@ -42,15 +43,17 @@ def step(answer: Answer, model: nn.Embedding, micro_batches: MicroBatches) -> An
     waiting: dict[object, int] = {}
     peak = 0
 
-    def watch(_: nn.Module, __: Any, logits: Tensor) -> None:
+    def watched(ids: Tensor) -> Tensor:
         nonlocal peak
+        logits = nn.Embedding.forward(model, ids)
         if logits.requires_grad:
             waiting[call := object()] = len(logits) if logits.ndim == 3 else 1
             peak = max(peak, sum(waiting.values()))
             logits.register_hook(lambda _: waiting.update({call: 0}))
+        return logits
 
-    with model.register_forward_hook(watch):
-        loss = answer(model, micro_batches)
+    vars(model)["forward"] = watched  # a hook would miss a call of `model.forward`
+    loss = answer(model, micro_batches)
     if model.weight.grad is None:
         raise Unusable("The model's weights have no gradient after your function has run.")
     if peak > most_rows:
@@ -87,6 +90,7 @@ def batched(model: nn.Module, micro_batches: MicroBatches) -> float:
 DIVISOR = "/ sum(counts)"
 # A micro-batch's own mean, which is NaN or 0 where it has nothing to score.
 MEANS = ("/ own", "/ own.clamp(min=1)")
+WHOLE_LABELS = ("labels[:, 1:] !=", "labels !=")
 AS_MEAN = ('"sum"', '"mean"')
 
 
@@ -124,6 +128,7 @@ accumulate_gradients = Exercise(
             (
                 altered(batched, *AS_MEAN, DIVISOR, f"* own {DIVISOR}"),
                 altered(batched, DIVISOR, f"/ own * own {DIVISOR}"),
+                altered(batched, *AS_MEAN, DIVISOR, f"* own {DIVISOR}", *WHOLE_LABELS),
             ),
         ),
         Mistake(
@@ -142,6 +147,12 @@ accumulate_gradients = Exercise(
             "`backward()` adds to `.grad`, and that is how gradients accumulate. `zero_grad()` "
             "belongs between steps. Does every micro-batch reach `backward()`, and stay there?",
             altered(batched, "loss.backward()", "model.zero_grad(); loss.backward()"),
+        ),
+        Mistake(
+            "only-first-micro-batch",
+            "only the first micro-batch reaches your gradient.",
+            "This happens when `return` is inside the loop. Check its indentation.",
+            altered(batched, "reported += loss.item()", "return loss.item()"),
         ),
         Mistake(
             "count-so-far",
@@ -167,7 +178,7 @@ accumulate_gradients = Exercise(
         ),
         Mistake(
             "micro-batches-held",
-            "you hold several micro-batches in memory at once.",
+            "the model reads a micro-batch before an earlier one has had its `backward()`.",
             "What the model computes is kept until `backward()` has used it. One call at the end "
             "needs as much memory as the big batch. Where should that call go?",
             error="still waiting for backward",
@@ -183,9 +194,24 @@ accumulate_gradients = Exercise(
             "`backward()` goes through an earlier micro-batch a second time.",
             "This happens when it is called on a running total. Each micro-batch's share needs one "
             "call, and the total is only for the report.",
+            altered(
+                batched,
+                "loss.backward()",
+                "(reported + loss).backward(retain_graph=True)",
+                "+= loss.item()",
+                "= reported + loss",
+            ),
             error="backward through the graph a second time",
         ),
-        common.FIRST_COLUMN_COUNTED.by(altered(batched, "labels[:, 1:] !=", "labels !=")),
+        common.FIRST_COLUMN_COUNTED.by(
+            altered(batched, *WHOLE_LABELS),
+            altered(
+                batched,
+                *WHOLE_LABELS,
+                DIVISOR,
+                f"/ (labels[:, 1:] != -100).sum().clamp(min=1) * own {DIVISOR}",
+            ),
+        ),
         common.CLASS_ZERO_IGNORED.by(altered(batched, "!= -100", "> 0")),
         catalogue.LOSS_DIVIDED_TWICE.by(
             *with_means(DIVISOR), altered(batched, DIVISOR, f"{DIVISOR} / len(counts)")
@@ -205,6 +231,13 @@ accumulate_gradients = Exercise(
             altered(batched, "[:, :-1].mT, labels[:, 1:]", ".mT, labels", "[:, 1:]", ""),
         ),
         common.SIGN_FLIPPED.by(altered(batched, "= total", "= -total")),
+        Mistake(
+            "micro-batches-joined",
+            "you join micro-batches whose widths differ.",
+            "Padding them would mend the error, but the big batch is what does not fit in memory. "
+            "Give them to the model one at a time.",
+            error="Sizes of tensors must match except in dimension 0",
+        ),
         common.SHAPES_DIFFER,
     ),
     hints=(

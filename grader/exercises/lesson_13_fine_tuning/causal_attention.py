@@ -52,8 +52,11 @@ def batched(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tens
 
 FILL = "scores.masked_fill(later, -torch.inf)"
 SCALE = "/ queries.size(3) ** 0.5"
-WRONG_SCALES = ("", "/ queries.size(3)", "* queries.size(3) ** 0.5", "/ queries.size(2) ** 0.5")
-WRONG_SCALES += ("/ queries.size(1) ** 0.5", "/ (queries.size(1) * queries.size(3)) ** 0.5")
+WRONG_SCALES = (
+    *("", "/ 2**0.5", "/ queries.size(3)", "* queries.size(3) ** 0.5"),
+    *(f"/ queries.size({axis}) ** 0.5" for axis in (1, 2)),
+    "/ (queries.size(1) * queries.size(3)) ** 0.5",
+)
 
 causal_attention = Exercise(
     "causal_attention",
@@ -81,7 +84,7 @@ causal_attention = Exercise(
             altered(batched, "triu(1)", "triu(2)"),
         ),
         Mistake(
-            "own-key-hidden",
+            "causal-diagonal-hidden",
             "no query sees its own key.",
             "So the first query sees nothing at all, and a softmax over nothing is NaN. On which "
             "side of your mask is the diagonal?",
@@ -154,6 +157,23 @@ causal_attention = Exercise(
             tuple(altered(batched, SCALE, scale) for scale in WRONG_SCALES),
         ),
         Mistake(
+            "scaled-after-softmax",
+            "you divide the weights by the square root of D, and not the scores.",
+            "Then they no longer add up to 1. On which side of the softmax does it belong?",
+            altered(batched, SCALE, "", "softmax(3)", f"softmax(3) {SCALE}"),
+        ),
+        Mistake(
+            "softmax-by-hand-underflows",
+            "your weights are NaN when all of a query's scores are very low.",
+            "This happens when you take `exp` yourself: it rounds them all to 0, and 0 / 0 "
+            "follows. Which function is safe from that?",
+            altered(
+                batched,
+                f"{FILL}.softmax(3)",
+                "(kept := scores.exp().tril()) / kept.sum(3, keepdim=True)",
+            ),
+        ),
+        Mistake(
             "queries-and-keys-exchanged",
             "your scores have the keys running down, and the queries across.",
             "Both axes have size T, so no error shows it. Which tensor comes first in the product?",
@@ -172,7 +192,10 @@ causal_attention = Exercise(
             "weights-left-out",
             "you returned the mixed values without the weights.",
             "The statement asks for a pair, which is more than PyTorch's own function gives.",
-            altered(batched, "values, weights", "values"),
+            (
+                altered(batched, "values, weights", "values"),
+                altered(batched, "values, weights", "values", FILL, "scores"),
+            ),
         ),
         catalogue.SOFTMAX_WRONG_AXIS.by(
             *(altered(batched, "softmax(3)", f"softmax({axis})") for axis in range(3))

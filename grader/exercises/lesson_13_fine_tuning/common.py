@@ -81,6 +81,12 @@ SHIFT_WRAPS = Mistake(
     "`roll` brings what falls off one end back at the other. Nothing comes before column 0, so "
     "nothing predicts it.",
 )
+SHIFTED_ACROSS_ROWS = Mistake(
+    "shifted-across-rows",
+    "your shift scores one row's output on another row's label.",
+    "This happens when it runs along the batch axis, or comes after flattening. Which axis counts "
+    "the steps?",
+)
 MASK_NOT_SHIFTED = Mistake(
     "mask-not-shifted",
     "your labels are shifted, but your mask is not.",
@@ -143,12 +149,22 @@ def scoring_mistakes(reduce: Answer) -> tuple[Mistake, ...]:
     return (
         catalogue.TARGETS_NOT_SHIFTED.by(
             by(SHIFT, "logits, labels"),
+            by(SHIFT, "logits, labels", KEEP, f"-{KEEP}"),
             by(SHIFT, "logits[:, 1:], labels[:, 1:]"),
             by(SHIFT, "logits[:, :-1], labels[:, :-1]"),
         ),
         SHIFTED_BACKWARDS.by(by(SHIFT, "logits[:, 1:], labels[:, :-1]")),
         SHIFTED_TWICE.by(by(SHIFT, "logits[:, :-2], labels[:, 2:]")),
         SHIFT_WRAPS.by(by(SHIFT, "logits, labels.roll(-1, 1)")),
+        SHIFTED_ACROSS_ROWS.by(
+            by(SHIFT, "logits[:-1], labels[1:]"),
+            by(
+                SHIFT,
+                "logits, torch.nn.functional.pad(labels.flatten(), (-1, 1), value=IGNORED)"
+                ".view_as(labels)",
+            ),
+        ),
+        catalogue.MASK_INVERTED.by(by("(scored,", "(~scored,")),
         MASK_NOT_SHIFTED.by(
             by("labels[:, 1:]", "(whole := labels)[:, 1:]", "labels !=", "whole[:, :-1] !=")
         ),

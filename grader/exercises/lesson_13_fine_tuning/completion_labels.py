@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
+from grader.checking.general_mistakes import TENSOR_USED_AS_NUMBER
 from grader.exercises import catalogue
 from grader.exercises.lesson_13_fine_tuning.common import IGNORED
 
@@ -116,6 +117,17 @@ completion_labels = Exercise(
                 altered(batched, "prompt_lengths[:, None]", f"prompt_lengths{one}")
                 for one in (".max()", ".min()", "[0]")
             ),
+        ),
+        Mistake(
+            "mask-for-labels",
+            "you returned the mask of the completions.",
+            "It is the right one. Now use it to choose between each id and -100.",
+            altered(batched, "ids.masked_fill(~kept, IGNORED)", "kept"),
+        ),
+        TENSOR_USED_AS_NUMBER.by(
+            error=TENSOR_USED_AS_NUMBER.error,
+            ask="A chain such as `a <= t < b` hides an `and`. Join two comparisons with `&` or "
+            "`|`, each in its own brackets.",
         ),
         catalogue.PADDING_COUNTED_IN_LOSS.by(
             altered(batched, "& (t < end)", ""), ask="Which labels tell it to?"

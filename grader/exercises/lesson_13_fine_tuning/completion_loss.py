@@ -27,6 +27,7 @@ completion_loss = Exercise(
     extra_cases=(common.gaps_and_an_empty_row, common.confident_logits),
     extremes=True,
     axes=common.LOSS_AXES,
+    no_loop=True,
     reference=mean_over_scored_tokens,
     mistakes=(
         *common.scoring_mistakes(lambda picked, scored: -picked.sum() / scored.sum()),
@@ -45,10 +46,11 @@ completion_loss = Exercise(
             altered(batched, BOTH, ".sum(1).div(scored.sum(1).clamp(min=1)).mean()"),
         ),
         Mistake(
-            "a-loss-for-each-row",
-            "you gave a loss for each row.",
-            "`backward()` starts from one number, so the rows' tokens go into a single mean.",
+            "more-than-one-loss",
+            "you gave a loss for each row, or for each token.",
+            "`backward()` starts from one number, so all the rows' tokens go into a single mean.",
             (
+                altered(batched, BOTH, ""),
                 altered(batched, BOTH, ".sum(1) / scored.sum(1)"),
                 altered(batched, BOTH, ".sum(1) / scored.sum()"),
                 altered(batched, BOTH, ".sum(1)"),

@@ -39,6 +39,11 @@ def cut_from_the_right(prompt: Ids, completion: Ids, max_length: int) -> tuple[I
     return row[: len(prompt)], row[len(prompt) :]
 
 
+def cut_from_the_left(prompt: Ids, completion: Ids, max_length: int) -> tuple[Ids, Ids]:
+    row = (prompt + completion)[-max_length:]
+    return row[: -len(completion)], row[-len(completion) :]
+
+
 # It fits with room to spare, or exactly; one too many; and completions around the limit.
 EDGES = ((4, 2, 8), (2, 2, 9), (3, 4, 7), (3, 4, 6), (3, 4, 5), (3, 4, 4), (3, 6, 4), (1, 5, 3))
 
@@ -74,7 +79,7 @@ fit_example = Exercise(
             "a long completion leaves your prompt with no token.",
             "The first token of the completion is predicted from the last of the prompt. How much "
             "room may the completion take?",
-            altered(drop_one_at_a_time, "> 1", "> 0"),
+            (altered(drop_one_at_a_time, "> 1", "> 0"), cut_from_the_left),
         ),
         Mistake(
             "slice-of-no-room",
@@ -114,6 +119,12 @@ fit_example = Exercise(
             "With room to spare, the number of tokens to drop is negative, and a slice counts a "
             "negative start from the end. What is the least that you can drop?",
             altered(sliced, "[-room:]", "[len(prompt) - room:]"),
+        ),
+        Mistake(
+            "prompt-always-one-token",
+            "you keep one token of the prompt, however much room there is.",
+            "One is the least that it keeps. How many more fit beside the completion?",
+            altered(sliced, "[-room:]", "[-1:]"),
         ),
         Mistake(
             "each-part-cut-alone",
