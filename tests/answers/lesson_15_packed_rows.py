@@ -182,7 +182,10 @@ register(
         ("eos-in-next-document", lambda ids, eos: (ids == eos).cumsum(dim=1)),
         ("eos-in-next-document", lambda ids, eos: (ids == eos).cumsum(dim=1) - 1),
         ("last-column-wraps-round", lambda ids, eos: (ids.roll(1, 1) == eos).cumsum(1)),
-        ("count-crosses-rows", lambda ids, eos: (ids == eos).cumsum(0) - (ids == eos).int()),
+        (
+            "documents-counted-across-rows",
+            lambda ids, eos: (ids == eos).cumsum(0) - (ids == eos).int(),
+        ),
         ("documents-count-from-one", lambda ids, eos: (ids == eos).cumsum(1) + (ids != eos)),
         ("boundaries-not-counted", lambda ids, eos: (ids == eos).long()),
         ("column-lost-in-shift", lambda ids, eos: (ids == eos).cumsum(1)[:, :-1]),

@@ -139,7 +139,7 @@ document_ids_from_eos = Exercise(
             ),
         ),
         Mistake(
-            "count-crosses-rows",
+            "documents-counted-across-rows",
             "a row's numbers depend on the rows above it.",
             "Each row is numbered by itself, from 0. Along which axis does your count run?",
             (
