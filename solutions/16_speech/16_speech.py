@@ -26,8 +26,8 @@ from grader.data.signals import CHANNELS, SAMPLE_RATE, recording, waveform
 # %% sounds [markdown]
 # ## Three words, as sound
 #
-# A microphone gives thousands of numbers a second, called **samples**. A speech model usually cuts
-# them into **frames** of about 10 ms, and measures how strong each pitch is in each frame. So a
+# A microphone gives thousands of numbers a second, called **samples**. A speech model usually turns
+# them into a hundred **frames** a second, each of which says how strong each pitch is just then. So a
 # recording is a signal `(length, C)`, as in lesson 07, with a **channel** for each pitch.
 #
 # Our speech is made up, so there is nothing to download. Each letter is a pause and then two tones,
@@ -393,8 +393,8 @@ pictures.grid(
 # So the loss should be −log(5 / 27), which is 1.69. `F.ctc_loss` adds up the paths without listing
 # them. Here it is for one recording.
 #
-# **Predict, then run.** The second line gives *ox* two more frames, as padding would. Is the loss the
-# same? The last line asks for *oo* in two frames. Which paths spell that?
+# **Predict, then run.** The second case gives *ox* two more frames, as padding would. Is the loss the
+# same? The last case asks for *oo* in two frames. Which paths spell that?
 
 
 # %% ctc-one-run
@@ -525,7 +525,7 @@ paths = torch.tensor([[3, 3, 1, 0, 4, 4, 4], [1, 0, 5, 5, 0, 2, 2], [9, 9, 2, 6,
 pictures.grid(paths, lengths=lengths, rows=words, letters=True, title="The likeliest classes")
 
 # %% ctc_decode-statement [markdown]
-# It would become *oxy*. Decode a batch greedily, and read each row's real frames only.
+# Decode a batch greedily. Read each row's real frames only, so that *ox* does not become *oxy*.
 #
 # | | | |
 # |---|---|---|

@@ -31,6 +31,7 @@ wrong_ones(
     ("partial-window-counted", lambda n, k, s, p: torch.ceil((n + 2 * p - k) / s).long() + 1),
     ("first-window-divided", lambda n, k, s, p: (n + 2 * p - k + 1) // s),
     ("stride-ignored", lambda n, k, s, p: n + 2 * p - k // s + 1),
+    ("not-divided-by-stride", lambda n, k, s, p: (n + 2 * p) // k),
     ("window-size-ignored", lambda n, k, s, p: (n + 2 * p) // s),
     ("window-count-not-whole", lambda n, k, s, p: (n + 2 * p - k) / s + 1),
     ("one-length-for-all-rows", lambda n, k, s, p: (max(n) + 2 * p - k) // s + 1),
@@ -90,6 +91,20 @@ def keeps_the_first_mask(convs, x, lengths):
     return stack(clear=lambda x, n: zeroed(x, lengths))(convs, x, lengths)
 
 
+@wrong("conv_stack", "mask-from-before-the-layer")
+def makes_one_mask(convs, x, lengths):
+    mask = real(x, lengths)[..., None]
+    return stack(clear=lambda x, n: x * mask)(convs, x, lengths)
+
+
+def up_to_the_longest(x, n):
+    return x * (torch.arange(max(n)) < n[:, None])[..., None]
+
+
+def filled(x, n):
+    return x.masked_fill(~real(x, n)[..., None], -math.inf)
+
+
 @wrong("conv_stack", "masked-by-new-lengths")
 def updates_too_soon(convs, x, n):
     for conv in convs:
@@ -134,6 +149,8 @@ def does_not_swap_back(convs, x, n):
 
 wrong_ones(
     "conv_stack",
+    ("window-filler-not-zero", stack(clear=filled)),
+    ("width-ignored", stack(clear=up_to_the_longest)),
     ("no-window-protected", stack(clear=lambda x, n: x)),
     ("lengths-not-updated", stack(update=lambda conv, n: n)),
     ("lengths-by-stride-alone", stack(update=lambda conv, n: n // conv.stride[0])),
@@ -210,6 +227,14 @@ def looks_for_zero_frames(x, n):
         return (x * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
 
     return norm(mean, mean, clear=lambda x, n: x * mask)(x, n)
+
+
+@wrong("normalise_frames", "width-ignored")
+def masks_up_to_the_longest(x, n):
+    def mean(x, n):
+        return unmasked(up_to_the_longest(x, n), n)
+
+    return norm(mean, mean, clear=up_to_the_longest)(x, n)
 
 
 @wrong("normalise_frames", "mask-inverted")
@@ -355,6 +380,12 @@ def first_of_each_run(path, before):
 
 def last_of_each_run(path, n):
     return [path[t] for t in range(n) if t + 1 == len(path) or path[t] != path[t + 1]]
+
+
+@wrong("ctc_decode", "first-row-only-decoded")
+def returns_inside_the_loop(logits, lengths, blank):
+    for row, length in zip(logits, lengths, strict=True):
+        return [without(blank, merged(row[:length].argmax(1).tolist()))]
 
 
 @wrong("ctc_decode", "path-from-wrong-axis")

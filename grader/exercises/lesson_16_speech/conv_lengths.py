@@ -105,6 +105,16 @@ conv_lengths = Exercise(
             ),
         ),
         Mistake(
+            "not-divided-by-stride",
+            "you divide by something other than the stride.",
+            "Windows may overlap, or leave gaps. Which setting says how far apart their starts "
+            "are?",
+            (
+                altered(batched, "// stride + 1", "// (stride + 1)"),
+                altered(batched, "// stride", "// kernel_size"),
+            ),
+        ),
+        Mistake(
             "window-size-ignored",
             "you do not take the window's size off the room in which it moves.",
             "A window cannot start so late that it hangs over the end. Where does the last one "

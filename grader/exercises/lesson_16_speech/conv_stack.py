@@ -51,7 +51,7 @@ def convs_and_batch(layout: Layout) -> Inputs:
     return {"convs": convs, "frames": frames, "lengths": layout.length_tensor() + shortest - 1}
 
 
-def at_real_frames(answer: Answer, convs: nn.ModuleList, frames: Tensor, lengths: Tensor) -> Any:
+def at_real_frames(answer: Answer, convs: Any, frames: Tensor, lengths: Tensor) -> Any:
     """The padding of the outputs may hold anything, so it is cleared."""
     ends, width = lengths.clone(), frames.size(1)
     for conv in convs:
@@ -147,6 +147,31 @@ conv_stack = Exercise(
             "Each convolution moves the end of every row. Which lengths describe this layer's "
             "input?",
             altered(batched, "is_real(x, n)", "is_real(x, lengths)"),
+        ),
+        Mistake(
+            "mask-from-before-the-layer",
+            "a mask that was made before a convolution is used after it.",
+            "A convolution changes the width and the lengths, so its output needs a new mask. "
+            "Which tensor gives yours its width, and when?",
+            tuple(
+                altered(batched, *changes)
+                for form in ("x = x * {}", "x = x.masked_fill(~{}, 0)")
+                for changes in (
+                    (ZEROING, form.format("is_real(frames, lengths)")),
+                    (ZEROING, "old = is_real(x, n)", UPDATE, f"{UPDATE}; {form.format('old')}"),
+                )
+            ),
+        ),
+        Mistake(
+            "window-filler-not-zero",
+            "your windows find a huge or infinite number in the padding.",
+            "Such a filler suits a maximum or a softmax, but a window adds it into a real frame. "
+            "What does a window find past the end of a row alone?",
+            tuple(altered(batched, "n), 0)", f"n), {filler})") for filler in ("-torch.inf", -1e9)),
+        ),
+        catalogue.WIDTH_IGNORED.by(
+            altered(batched, ZEROING, "x = x * is_real(x[:, : n.max()], n)"),
+            altered(batched, "is_real(x, n)", "is_real(x[:, : n.max()], n)"),
         ),
         Mistake(
             "masked-by-new-lengths",

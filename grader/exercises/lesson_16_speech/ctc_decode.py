@@ -165,6 +165,12 @@ ctc_decode = Exercise(
             ),
         ),
         Mistake(
+            "first-row-only-decoded",
+            "your result holds the first row and no other.",
+            "Is your `return` inside the loop?",
+            altered(stepwise, "return rows", "return rows[:1]"),
+        ),
+        Mistake(
             "decoded-rows-not-lists",
             "the letters are right, but they are not in a Python list for each row.",
             "The rows differ in length, so the statement asks for a list of lists. `.tolist()` "

@@ -101,10 +101,14 @@ ctc_losses = Exercise(
     mistakes=(
         Mistake(
             "ctc-without-log-probabilities",
-            "the loss is given logits or probabilities, where it needs log-probabilities.",
+            "what you give the loss is not log-probabilities.",
             "`cross_entropy` makes its own, but `ctc_loss` takes what it gets, and may then come "
             "out negative. Which function turns logits into log-probabilities?",
-            (*slip(".log_softmax(2)", ""), *slip("log_softmax", "softmax")),
+            (
+                *slip(".log_softmax(2)", ""),
+                *slip("log_softmax", "softmax"),
+                *slip("_softmax(2)", "()"),
+            ),
         ),
         catalogue.SOFTMAX_BEFORE_CROSS_ENTROPY.by(*slip("logits.log", "logits.softmax(2).log")),
         catalogue.LOG_AFTER_SOFTMAX.by(*slip("log_softmax(2)", "softmax(2).log()")),
@@ -114,7 +118,7 @@ ctc_losses = Exercise(
             "the loss does not get the batch on axis 1.",
             "`ctc_loss` has no `batch_first`. It always reads `(T, B, V)`, and is silently wrong "
             "when B equals T.",
-            (*slip(".transpose(0, 1)", ""), *slip("(0, 1)", "(1, 2)")),
+            (*slip(".transpose(0, 1)", ""), *slip("(0, 1)", "(1, 2)"), *slip("(0, 1)", "(0, 2)")),
         ),
         catalogue.VIEW_INSTEAD_OF_PERMUTE.by(
             *slip(".transpose(0, 1)", ".reshape(logits.transpose(0, 1).shape)")
@@ -157,6 +161,7 @@ ctc_losses = Exercise(
             "`reduction` keeps the rows apart?",
             (
                 *slip('"none"', '"mean"'),
+                *slip('blank, "none"', '0, "mean"'),
                 *slip('"none"', '"sum"'),
                 *slip("return losses", "return losses.mean()"),
             ),
@@ -193,8 +198,8 @@ ctc_losses = Exercise(
             "ctc-arguments-of-wrong-kind",
             "`ctc_loss` does not accept the kinds of argument that it was given.",
             "Its two lengths must both be tensors, or both be lists, with an entry for each row. "
-            "`blank` is an int. Are they in the order of the table?",
-            error=r"ctc_loss\(\) received an invalid combination of arguments",
+            "`blank` is an int, and `reduction` is a string. Are they in the order of the table?",
+            error=r"ctc_loss\(\) received an invalid combination|not a valid value for reduction",
         ),
         Mistake(
             "ctc-target-not-a-class",

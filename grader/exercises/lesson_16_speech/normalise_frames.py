@@ -46,6 +46,7 @@ def batched(frames: Tensor, lengths: Tensor) -> Tensor:
 MEAN = "(frames * real).sum(1, True) / count"
 VARIANCE = "((frames - mean) ** 2 * real).sum(1, True) / count"
 ROOT = "(variance + 1e-5).sqrt()"
+DOWN_THE_BATCH = (MEAN, "frames.mean(0)", VARIANCE, "frames.var(0, False)")
 COUNT = "lengths[:, None, None]"
 
 
@@ -70,6 +71,7 @@ normalise_frames = Exercise(
     reference=normalise_one_by_one,
     mistakes=(
         catalogue.MEAN_OVER_PADDING.by(
+            altered(batched, MEAN, "frames.mean(1, True)"),
             *cleared_or_not(
                 MEAN, "frames.mean(1, True)", VARIANCE, "frames.var(1, False, keepdim=True)"
             ),
@@ -80,6 +82,7 @@ normalise_frames = Exercise(
             ask="Look at the sum for the mean.",
         ),
         catalogue.DIVIDED_BY_WIDTH.by(
+            altered(batched, VARIANCE, "((frames - mean) * real).var(1, keepdim=True)"),
             *cleared_or_not(COUNT, "frames.size(1)"),
             *cleared_or_not(VARIANCE, VARIANCE.replace("count", "frames.size(1)")),
             *cleared_or_not(MEAN, MEAN.replace("count", "frames.size(1)")),
@@ -131,6 +134,8 @@ normalise_frames = Exercise(
             "What must you divide by, for loudness to cancel?",
             (
                 altered(batched, ".sqrt()", ""),
+                altered(batched, "(frames - mean) ** 2", "(frames - mean).abs()"),
+                altered(batched, ROOT, "1e-5**0.5"),
                 altered(batched, ROOT, "1"),
                 altered(batched, f"/ {ROOT}", f"* {ROOT}"),
                 altered(batched, VARIANCE, VARIANCE.removesuffix("/ count")),
@@ -151,10 +156,14 @@ normalise_frames = Exercise(
         ),
         Mistake(
             "statistics-shared-by-rows",
-            "your rows share one mean and one variance.",
-            "That is batch normalisation, and it makes each row depend on its company. Which is "
-            "the only axis to add up along?",
-            pooled_over("(0, 1)", "lengths.sum()"),
+            "your statistics mix the rows of the batch.",
+            "Then each row depends on its company. `normalise` is for one recording, where axis 0 "
+            "is time. Which is the only axis to add up along here?",
+            (
+                *pooled_over("(0, 1)", "lengths.sum()"),
+                *cleared_or_not(*DOWN_THE_BATCH),
+                *cleared_or_not(*DOWN_THE_BATCH, "mean =", "frames = frames * real; mean ="),
+            ),
         ),
         Mistake(
             "statistics-across-channels",
@@ -174,6 +183,9 @@ normalise_frames = Exercise(
                 f"is_real(frames, lengths), {COUNT}",
                 "(r := is_real(frames, lengths + 1)), r.sum(1, True)",
             ),
+        ),
+        catalogue.WIDTH_IGNORED.by(
+            altered(batched, "is_real(frames,", "is_real(frames[:, : lengths.max()],")
         ),
         catalogue.MASK_INVERTED.by(altered(batched, "is_real", "~is_real")),
         catalogue.PADDING_FOUND_BY_VALUE.by(
