@@ -61,14 +61,15 @@ def _dated(starter: Notebook, due: str) -> Notebook:
     return dated
 
 
-def _due(course: Course, lesson: str) -> str:
+def due_date_of(course: Course, lesson: str) -> str:
+    """The class's, in words. Empty if there is none."""
     with course.gradebook() as book:
         due = next((found.duedate for found in book.assignments if found.name == lesson), None)
     return Zone(Term.load(course.records).zones.get(lesson, "UTC")).shown(due) if due else ""
 
 
 def with_due_date(course: Course, template: Template) -> Template:
-    due = _due(course, template.lesson)
+    due = due_date_of(course, template.lesson)
     return replace(
         template, parts=[replace(p, starter=_dated(p.starter, due)) for p in template.parts]
     )
@@ -76,7 +77,7 @@ def with_due_date(course: Course, template: Template) -> Template:
 
 def redate_starters(course: Course, lesson: str, notebooks: list[str]) -> list[str]:
     """Those that have been released, and no other change with it. Returns their paths."""
-    due, changed = _due(course, lesson), []
+    due, changed = due_date_of(course, lesson), []
     for path in (course.starter(lesson) / f"{name}.ipynb" for name in notebooks):
         if path.is_file() and (dated := _dated(before := read_notebook(path), due)) != before:
             write_whole(path, notebook_text(dated))

@@ -79,7 +79,7 @@ def _arrange(
             for standing in map(standings.of, team):
                 was = before[standing.student]
                 if standing.student == student or was.arrangements() != standing.arrangements():
-                    refresh_feedback(course, standing, list(source.notebooks), even_if_absent=True)
+                    refresh_feedback(course, standing, list(source.notebooks))
                     say("\n".join(outcome_lines(standing)))
                     affected.append(standing)
     return affected

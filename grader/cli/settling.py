@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from grader.base.course import find_lesson
+from grader.classroom.due_notice import due_date_of
 from grader.classroom.folder import Course
 from grader.classroom.records.register import Register
 from grader.classroom.records.standing import Standings, State, by_lesson
@@ -18,9 +19,11 @@ from grader.cli.console import say
 def status(lessons: list[str]) -> int:
     course = Course(Path.cwd())
     with course.locked():
-        found, register = dict(by_lesson(course, lessons)), Register.load(course.records)
+        found = dict(by_lesson(course, lessons, upcoming=True))
+        due = {lesson: due_date_of(course, lesson) for lesson in found}
+        register = Register.load(course.records)
     for lesson, standings in found.items():
-        for line in status_lines(lesson, standings, register):
+        for line in status_lines(lesson, due[lesson], standings, register):
             say(line)
     if not found:
         say("Nothing has been handed in yet.")

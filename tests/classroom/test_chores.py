@@ -338,3 +338,16 @@ def test_someone_on_a_list_without_ids_is_the_same_student_when_they_hand_in(
     before = names(course)
     collect(course, {file: "a"}, lesson="00")
     assert (len(before), names(course)) == (3, before)
+
+
+def test_a_namesake_on_another_roster_is_another_student(course):
+    run(course, "roster", roster(course, "id,name\nal2,Ada Lovelace\n")[1])
+    assert exported(course, LESSON) == {"ada": 0, "al2": None, "bo": 1, "cy": None}
+    assert "ada or al2" in run(course, "excuse", "00", "Ada Lovelace").said
+
+
+def test_a_date_or_an_extension_in_advance_is_in_status_and_adds_nothing_to_export(course):
+    run(course, "due", "02", "2999-01-01")
+    run(course, "extend", "02", "bo", "1d")
+    assert "  Due Tue 1 Jan 2999, 23:59:59 Europe/Berlin" in run(course, "status").said
+    assert {row["lesson"] for row in rows(course).values()} == {LESSON}

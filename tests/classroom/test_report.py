@@ -176,6 +176,7 @@ def test_a_mistake_is_shown_with_its_fault_underlined_and_no_names(page):
     shown = page.locator("section:target")
     expect(shown.locator("u")).to_have_text(["torch.arange(outputs.size(1)) <= lengths[:, None]"])
     expect(shown).to_contain_text("total = (outputs * name1[:, :, None]).sum(dim=1)")
+    expect(shown.locator("em").first).to_contain_text("on padding")
     assert not re.search("(?i)quentin|okafor|2027|twin|zoé|ada", page.content())
 
 

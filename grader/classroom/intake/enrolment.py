@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from grader.classroom.folder import Course
 from grader.classroom.intake import students
 from grader.classroom.intake.identity import Identities
-from grader.classroom.lms import canvas, moodle
 from grader.classroom.lms.people import Person
 from grader.classroom.records.register import Register
 from grader.classroom.records.term import EVERY_LESSON
@@ -16,7 +15,7 @@ def enrol_roster(course: Course, roster: list[Person]) -> Iterator[str]:
     register = Register.load(course.records)
     identities = Identities(register, EVERY_LESSON, {}, roster, students.with_work(course))
     used = {receipt["system"] for sent in register.receipts.values() for receipt in sent.values()}
-    people = identities.others({}, used or {canvas.SYSTEM, moodle.SYSTEM})
+    people = identities.others({}, used)
     identities.require_no_id_changes_hands()
     clashes = students.take_in(course, register, EVERY_LESSON, people, identities.renamed)
     yield f"Students on the roster: {len(people)}."

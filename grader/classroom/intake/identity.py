@@ -144,18 +144,12 @@ class Identities:
 
     def others(self, placed: dict[str, Person], systems: set[str]) -> dict[str, Person]:
         """The rest of the roster, each under the id that their work on those systems would get."""
-        found, seen = {}, set(placed.values())
+        found, seen, students = {}, set(placed.values()), self.register.students
         for person in (person for person in self.roster if person not in seen):
-            senders = [Sender(system, person.lms_id, person.name) for system in sorted(systems)]
-            # A line with an address and no id is from a worksheet, and its number is not a user's.
-            has_user = person.lms_id and (person.student or not person.email)
-            senders = [
-                sender
-                for sender in senders
-                if is_known_by_name(sender) or (has_user and sender.system == canvas.SYSTEM)
-            ]
+            senders = self._as_senders(person, systems)
+            self._note_namesake(person, senders)
             keys = [key for sender in senders for key in self._keys(sender, person)]
-            known = [self.register.students[key] for key in keys if key in self.register.students]
+            known = [students[key] for key in keys if key in students]
             if not (person.student or keys) or (known and known[0] in placed):
                 continue
             student = person.student or (known[0] if known else self._new_id(senders[0], person))
@@ -164,6 +158,26 @@ class Identities:
                 self._remember(keys, student)
                 found[student] = person
         return found
+
+    @staticmethod
+    def _as_senders(person: Person, systems: set[str]) -> list[Sender]:
+        """For the systems whose downloads do not simply give a student's id."""
+        systems = {*systems, person.system} - {""} or {canvas.SYSTEM, moodle.SYSTEM}
+        has_user = person.lms_id and person.system != moodle.SYSTEM
+        senders = (Sender(system, person.lms_id, person.name) for system in sorted(systems))
+        return [
+            s for s in senders if is_known_by_name(s) or (has_user and s.system == canvas.SYSTEM)
+        ]
+
+    def _note_namesake(self, person: Person, senders: list[Sender]) -> None:
+        """Two rosters that give one name different ids are of two people, unless more agrees."""
+        name, students = name_key(person.name), self.register.students
+        earlier = students.get(f"name {name}")
+        if person.student and earlier not in (None, person.student, _slug(person.name)):
+            keys = {key for sender in senders for key in self._keys(sender, person)}
+            if not (keys - {f"name {name}"}) & students.keys():
+                self.shared.add(name)
+                self.register.shared_names = sorted(self.shared)
 
     def _remember(self, keys: list[str], student: str) -> None:
         self.register.students.update(dict.fromkeys(keys, student))

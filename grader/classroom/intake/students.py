@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from typing import Any
 
 from nbgrader import api
 from sqlalchemy import bindparam, delete, select, update
@@ -53,9 +54,10 @@ def hold_for_clash(course: Course, register: Register, clash: Move) -> str:
     return cause
 
 
-def _improves(person: Person, first: str | None, last: str | None) -> bool:
+def _improves(person: Person, row: Any) -> bool:
     """A download's name may lack spaces, capitals or an apostrophe, and does not say its parts."""
-    if not (first or last):
+    first, last = row.first_name, row.last_name
+    if not (first or last) or (first, last) == ("", row.id):
         return True
     if first != "":
         return bool(person.parts) and person.name == f"{first or ''} {last or ''}".strip()
@@ -69,9 +71,9 @@ def enrol(book: api.Gradebook, people: dict[str, Person]) -> None:
     new, changed = [], []
     for student, person in people.items():
         # formgrader shows "None" for a part that is missing, and nothing for one that is empty.
-        first, last = person.parts or (("", person.name) if person.name else (None, None))
-        values = {"first_name": first, "last_name": last}
-        if (row := enrolled.get(student)) and not _improves(person, row.first_name, row.last_name):
+        first, last = person.parts or ("", person.name or student)
+        values: dict[str, str | None] = {"first_name": first, "last_name": last}
+        if (row := enrolled.get(student)) and not _improves(person, row):
             values = {"first_name": row.first_name, "last_name": row.last_name}
         values["email"] = (row and row.email) or person.email or None
         if not row:

@@ -83,7 +83,8 @@ def people(table: Table) -> list[tuple[list[str], Person]]:
     number, login = _id_column(table), table.column("SIS Login ID")
 
     def person(row: list[str]) -> Person:
-        listed = Person(cell(row, login), cell(row, 0) * (number == 1), lms_id=cell(row, number))
+        name = cell(row, 0) if number == 1 else ""
+        listed = Person(cell(row, login), name, lms_id=cell(row, number), system=SYSTEM)
         return named(listed) if number == 1 else named(listed, cell(row, 1), cell(row, 0))
 
     return [(row, person(row)) for row in table.body if cell(row, number)]

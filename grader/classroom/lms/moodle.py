@@ -59,7 +59,8 @@ def people(table: Table) -> list[tuple[list[str], Person]]:
         )
         has_name = email or table.column("Full name") == 1
         name = cell(row, 1) if has_name and cell(row, 1) != email else ""
-        listed.append((row, Person("", name, email, _participant(row), cell(row, group))))
+        person = Person("", name, email, _participant(row), cell(row, group), system=SYSTEM)
+        listed.append((row, person))
     return listed
 
 

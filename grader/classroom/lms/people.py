@@ -13,6 +13,7 @@ class Person:
     lms_id: str = ""
     group: str = ""
     parts: tuple[str, str] | None = None  # the given name and the family's, if the list says which
+    system: str = ""  # whose list it is, unless it is the instructor's own
 
 
 def name_key(name: str) -> str:

@@ -92,9 +92,7 @@ def _quoted(explanation: str) -> list[Quoted]:
                     min(max(int(n) - margin, 0), len(code)) for n in line["underline"] or (0, 0)
                 )
                 underline = [start, end] if start < end else []
-                quoted.append(
-                    Quoted(code=code, underline=underline, essential=line["essential"] is True)
-                )
+                quoted.append(Quoted(code=code, underline=underline, note=str(line["note"])))
         return quoted
     except Exception:
         return []

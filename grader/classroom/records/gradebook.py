@@ -161,7 +161,9 @@ class LessonBook:
     def open(self, student: str) -> Entered:
         """Makes the rows of a student who has none for this lesson."""
         if not self.db.scalar(select(_STUDENT.c.id).where(_STUDENT.c.id == student)):
-            self.db.execute(insert(_STUDENT), {"id": student})
+            self.db.execute(
+                insert(_STUDENT), {"id": student, "first_name": "", "last_name": student}
+            )
         entered = Entered(due=self.due, row=api.new_uuid())
         handed = {"id": entered.row, "assignment_id": self._assignment, "student_id": student}
         self.db.execute(insert(_HANDED), handed)

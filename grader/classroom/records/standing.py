@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -71,7 +71,9 @@ class Standing:
     def total(self) -> float | None:
         if self.state is not State.MARKED:
             return None
-        return self.override["points"] if self.override else self.entered and self.entered.total
+        if self.override:
+            return self.override["points"]
+        return self.entered.total if self.entered else None
 
     @property
     def is_extended(self) -> bool:
@@ -88,8 +90,10 @@ class Standing:
         if self.excused is not None:
             said.append(f"excused: {self.excused}" if self.excused else "excused")
         elif given := self.override:
-            work = self.earned and self.earned.total
-            instead = "" if work is None else f", in place of {round(work, 2):g}"
+            work = self.earned.total if self.earned else None
+            instead = (
+                "" if work in (None, given["points"]) else f", in place of {round(work or 0, 2):g}"
+            )
             said.append(f"overridden to {given['points']:g}{instead}: {given['reason']}")
         if self.is_extended and self.due:
             said.append(f"extended to {self.zone.shown(self.due)}")
@@ -128,7 +132,7 @@ class Standings:
         self.handed_in = set(self.course.students(self.lesson))
         columns = api.Student.__table__.c["id", "first_name", "last_name", "email", "lms_user_id"]
         self.people = {
-            who: Person(who, f"{first or ''} {last or ''}".strip(), email or "", lms_id or "")
+            who: Person(who, _name(who, first, last), email or "", lms_id or "")
             for who, first, last, email, lms_id in book.db.execute(select(columns))
         }
         self._members: dict[str, list[str]] = defaultdict(list)  # by the holder of their work
@@ -207,9 +211,8 @@ class Standings:
 
     def _as_arranged(self, work: Standing, names: list[str]) -> Standing:
         """By the first of those names for which there is an excusal or an override."""
-        excused, overrides = (
-            k.get(self.lesson, {}) for k in (self.term.excused, self.term.overrides)
-        )
+        excused = self.term.excused.get(self.lesson, {})
+        overrides = self.term.overrides.get(self.lesson, {})
         if not (name := next((n for n in names if n in excused or n in overrides), "")):
             return work
         if name in excused:
@@ -344,14 +347,22 @@ class Standings:
             yield Hold(HoldKind.LATE_ATTEMPT, cause, choices=[max(sooner)[1]] if sooner else [])
 
 
-def by_lesson(course: Course, names: list[str]) -> Iterator[tuple[str, list[Standing]]]:
-    """For the lessons of those names or, with none, for each in which there is anything to say."""
+def by_lesson(
+    course: Course, names: list[str], *, upcoming: bool = False
+) -> Iterator[tuple[str, list[Standing]]]:
+    """For the lessons of those names or, with none, for each that has work, a mark or an excusal.
+
+    `upcoming` adds those that have only a due date or an extension.
+    """
     register, term = Register.load(course.records), Term.load(course.records)
-    others = (
-        name
-        for name in course.lessons
-        if register.unplaced.get(name) or register.queries.get(name) or term.concerned(name)
-    )
+    kinds: list[Mapping[str, object]] = [
+        register.unplaced,
+        register.queries,
+        term.overrides,
+        term.excused,
+    ]
+    kinds += [term.zones, term.extensions] if upcoming else []
+    others = (name for name in course.lessons if any(kind.get(name) for kind in kinds))
     lessons = sorted({*course.choose(names), *(() if names else others)})
     known = {who for name in lessons for who in (*course.students(name), *term.concerned(name))}
     with course.gradebook() as book:
@@ -359,6 +370,11 @@ def by_lesson(course: Course, names: list[str]) -> Iterator[tuple[str, list[Stan
             standings = Standings(Source.read(course, name), book)
             everyone = sorted((known | standings.everyone) - course.excluded)
             yield name, list(map(standings.of, everyone))
+
+
+def _name(student: str, first: str | None, last: str | None) -> str:
+    """Where none is known the gradebook has the id, since formgrader would show "None, None"."""
+    return "" if (first, last) == ("", student) else f"{first or ''} {last or ''}".strip()
 
 
 def _agrees(marking: Marking, entered: Entered | None) -> bool:

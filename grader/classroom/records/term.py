@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from grader.classroom.records.clock import Zone
 from grader.classroom.records.decisions import read_record, write_record
@@ -49,10 +49,11 @@ class Term:
         return {student for kind in kinds for student in kind.get(lesson, ())}
 
     def rename(self, renamed: dict[str, str]) -> None:
-        for kind in (self.extensions, self.overrides, self.excused, self.groups):
+        kinds: list[dict[str, Any]] = [self.extensions, self.overrides, self.excused, self.groups]
+        for kind in kinds:
             for by_student in kind.values():
                 for old in renamed.keys() & by_student.keys():
-                    by_student.setdefault(renamed[old], by_student.pop(old))  # type: ignore[attr-defined]
+                    by_student.setdefault(renamed[old], by_student.pop(old))
 
 
 def extended_due(extension: Extension, due: datetime, zone: Zone) -> datetime:

@@ -34,6 +34,7 @@ _LONGEST_NUMBER = 4  # digits; a longer one may be a student's number
 class Piece:
     text: str
     is_underlined: bool
+    place: int = 0  # at which it began in the code
 
 
 def _words(text: str) -> set[str]:
@@ -82,7 +83,7 @@ class Anonymiser:
                 text = renamed.get(text, text)
             elif not (token["quote"] or text.isascii()):
                 text = "…"
-            yield Piece(text, not underlined.isdisjoint(range(*token.span())))
+            yield Piece(text, not underlined.isdisjoint(range(*token.span())), token.start())
 
     def _is_ordinary(self, text: str) -> bool:
         is_id = text.casefold() in self.ids or re.search(r"\d{3}", text)

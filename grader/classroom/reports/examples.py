@@ -1,6 +1,7 @@
 """A few real answers for each common mistake, with the fault underlined and no names."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,11 @@ FORMAT = 1
 MOST_MISTAKES = 8  # of a lesson
 SHOWN, MOST_TRIED = 3, 4  # of the answers with one mistake
 _MOST_LINES = 30
+# A note comes from the student's process, so only these words of it are shown.
+_NOTE = re.compile(
+    r"the error is raised here|holds? NaN"
+    r"|(?:rows? (?:\d\d?|, | and )+ )?depends? on (?:padding|(?:an)?other rows?)"
+)
 
 
 class Quoted(TypedDict):
@@ -25,7 +31,7 @@ class Quoted(TypedDict):
 
     code: str
     underline: list[int]  # two columns, or none
-    essential: bool  # the padding first gets in here, or an error comes from here
+    note: str  # such as "row 1 depends on padding"
 
 
 @dataclass(frozen=True)
@@ -39,19 +45,15 @@ class Answer:
 
 @dataclass(frozen=True)
 class Example:
-    lines: list[tuple[list[Piece], bool]]  # each with whether it is shaded
+    lines: list[tuple[list[Piece], str]]  # each with its note
 
     @property
     def is_underlined(self) -> bool:
-        return any(piece.is_underlined for pieces, _ in self.lines for piece in pieces)
-
-    @property
-    def is_shaded(self) -> bool:
-        return any(is_shaded for _, is_shaded in self.lines)
+        return any(piece.is_underlined for line, _ in self.lines for piece in line)
 
     @property
     def text(self) -> str:
-        return "".join("".join(p.text for pieces, _ in self.lines for p in pieces).split())
+        return "".join("".join(piece.text for line, _ in self.lines for piece in line).split())
 
 
 # Gives None if the answer cannot be run now, and no lines if the run showed nothing.
@@ -78,9 +80,9 @@ class Examples:
         """The commonest ways of writing it, and then the shortest."""
         counts = Counter(answer.code for answer in answers)
         one_each = {answer.code: answer for answer in reversed(answers)}
-        tried, found = set(), {}
+        tried, found = set[str](), dict[str, Example]()
         for code in sorted(counts, key=lambda code: (-counts[code], len(code), code)):
-            as_typed = [Quoted(code=x, underline=[], essential=False) for x in code.splitlines()]
+            as_typed = [Quoted(code=x, underline=[], note="") for x in code.splitlines()]
             plain = self._example(as_typed)
             if plain.text in tried:
                 continue
@@ -100,31 +102,27 @@ class Examples:
         return lines or []
 
     def _example(self, quoted: list[Quoted]) -> Example:
-        code, underlined = "", set[int]()
+        code, underlined, notes = "", set[int](), {}
         for line in quoted:
             start, end = line["underline"] or (0, 0)
             underlined.update(range(len(code) + start, len(code) + end))
             code += line["code"] + "\n"
-        rows: list[list[Piece]] = [[]]
+            notes[len(code) - 1] = "; ".join(_NOTE.findall(line["note"])[:2])
+        lines, pieces = [], list[Piece]()
         for piece in self.anonymiser.pieces(code, underlined):
-            rows += [[]] if piece.text == "\n" else []
-            rows[-1] += [] if piece.text == "\n" else [piece]
-        # A string of several lines has become one, and then the lines no longer pair up.
-        is_paired = not underlined and len(rows) == len(quoted) + 1
-        shaded = {n for n, line in enumerate(quoted) if is_paired and line["essential"]}
-        merged = (
-            [
-                Piece("".join(p.text for p in run), is_under)
-                for is_under, run in groupby(row, _under)
-            ]
-            for row in rows
-        )
-        return Example([(row, n in shaded) for n, row in enumerate(merged) if _says_anything(row)])
+            if piece.text != "\n":
+                pieces.append(piece)
+                continue
+            if _says_anything(pieces):
+                lines.append((_merged(pieces), notes.get(piece.place, "")))
+            pieces = []
+        return Example(lines)
 
 
-def _under(piece: Piece) -> bool:
-    return piece.is_underlined
+def _merged(line: list[Piece]) -> list[Piece]:
+    runs = groupby(line, lambda piece: piece.is_underlined)
+    return [Piece("".join(piece.text for piece in run), is_under) for is_under, run in runs]
 
 
-def _says_anything(row: list[Piece]) -> bool:
-    return "".join(piece.text for piece in row).strip() not in ("", '"…"')
+def _says_anything(line: list[Piece]) -> bool:
+    return "".join(piece.text for piece in line).strip() not in ("", '"…"')

@@ -1,6 +1,7 @@
 """A student's feedback page. It is made afresh from their standing, so it cannot disagree."""
 
 import hmac
+from pathlib import Path
 
 from grader.base.files import write_whole
 from grader.classroom.folder import Course
@@ -25,16 +26,22 @@ def feedback_page(standing: Standing) -> str:
     return render("feedback", standing=standing, rows=rows, notes=notes, several=several, why=why)
 
 
-def refresh_feedback(
-    course: Course, standing: Standing, notebooks: list[str], *, even_if_absent: bool = False
-) -> str | None:
-    """The page, if it was written. One that goes with nbgrader's own marks is left alone."""
-    if standing.submission:
-        holder = standing.filed_under or standing.student
-        is_ours = marking_path(course.records, standing.lesson, holder).exists()
-    else:
-        is_ours = even_if_absent or bool(standing.arrangements())
-    return write_feedback(course, standing, notebooks) if is_ours else None
+def refresh_feedback(course: Course, standing: Standing, notebooks: list[str]) -> str | None:
+    """The page, if it was written. One of nbgrader's is left alone for as long as it is true."""
+    holder = standing.filed_under or standing.student
+    is_marked_here = marking_path(course.records, standing.lesson, holder).exists()
+    folder = course.feedback(standing.student, standing.lesson)
+    if (
+        standing.earned
+        or (standing.submission and (is_marked_here or standing.is_extended))
+        or any(_is_ours(folder / f"{name}.html") for name in notebooks)
+    ):
+        return write_feedback(course, standing, notebooks)
+    return None
+
+
+def _is_ours(page: Path) -> bool:
+    return page.is_file() and b'name="generator" content="mind-the-pad"' in page.read_bytes()[:200]
 
 
 def write_feedback(course: Course, standing: Standing, notebooks: list[str]) -> str:

@@ -6,13 +6,13 @@ from statistics import fmean, median
 
 from grader.base.cell_code import bound_names
 from grader.checking.verdict import Status
+from grader.classroom.due_notice import due_date_of
 from grader.classroom.records.holds import HoldKind
 from grader.classroom.records.results import CellMark, key_of
 from grader.classroom.records.standing import Standing, State
 from grader.classroom.reports.accounts import account_of
 from grader.classroom.reports.examples import MOST_MISTAKES, Answer, Example, Examples
 from grader.classroom.reports.likeness import Likeness, Same
-from grader.classroom.reports.status import class_due
 from grader.classroom.source import Source
 
 _BANDS = 10
@@ -44,7 +44,7 @@ class LessonReport:
         likeness = Likeness(source, standings)
         self.same_answers = list(map(_by_id, likeness.answers()))
         self.same_files = list(map(_by_id, likeness.files()))
-        self.lesson, self.due = source.lesson, class_due(standings)
+        self.lesson, self.due = source.lesson, due_date_of(source.course, source.lesson)
         self.points = max((standing.points for standing in standings), default=0)
         standings = [standing for standing in standings if not standing.is_group]
         self.handed_in = sum(bool(s.submission or s.holds) for s in standings)

@@ -49,7 +49,7 @@ class Likeness:
 
     def answers(self) -> list[Same]:
         found: dict[tuple[str, str], dict[str, Standing]] = defaultdict(dict)
-        as_typed = {}
+        as_typed: dict[str, str] = {}
         for standing in self.senders:
             for mark in standing.marking["marks"] if standing.marking else ():
                 for work in mark["work"] if mark["is_manual"] else ():

@@ -129,9 +129,11 @@ class Report:
 
 def _losses(standing: Standing) -> list[str]:
     """A line for each question that has not earned its points."""
-    entered, lines = standing.entered, []
-    for mark in standing.marking["marks"] if standing.marking and entered else ():
-        score = entered.scores[key_of(mark)]
+    if not (standing.marking and standing.entered):
+        return []
+    lines = []
+    for mark in standing.marking["marks"]:
+        score = standing.entered.scores[key_of(mark)]
         if score.points and (score.value or 0) < score.points:
             account = account_of(mark, score)
             named = [finding["what"] for finding in account.findings if finding["mistake"]]

@@ -87,7 +87,9 @@ class Filling:
         who_is = self._canvas_matcher(standings) if self.is_canvas else _moodle_matcher(standings)
         lines = [(row, p, handed_in.get(who_is(row, p) or "")) for row, p in system.people(table)]
         matched = {standing.student for _, _, standing in lines if standing}
-        if handed_in and not matched:
+        # Someone who is only excused would be found in any assignment's file.
+        senders = {student for student, s in handed_in.items() if s.submission} or set(handed_in)
+        if senders and not senders & matched:
             raise UserError(_why_no_line_fits(list(handed_in.values())))
         is_occupied = any(cell(row, column) for row, _, _ in lines)
         # A group's number is not in the worksheet, so nothing shows that this is its assignment.

@@ -94,13 +94,15 @@ def unplaced_lines(register: Register, lesson: str) -> Iterator[str]:
         yield f"      {command} STUDENT  # or --nobody, in place of STUDENT"
 
 
-def status_lines(lesson: str, standings: list[Standing], register: Register) -> Iterator[str]:
+def status_lines(
+    lesson: str, due: str, standings: list[Standing], register: Register
+) -> Iterator[str]:
     counts = Counter(standing.state for standing in standings)
     unplaced = len(register.unplaced.get(lesson, {}))
     parts = [f"{counts[s]} {s}" for s in State if counts[s] or s is not State.EXCUSED]
     parts += [f"{unplaced} not placed"] * bool(unplaced)
     yield f"{lesson}: {', '.join(parts)}."
-    yield from (f"  Due {due}." for due in [class_due(standings)] if due)
+    yield from [f"  Due {due}."] * bool(due)
     settled = set()  # a group's hold is listed once
     for standing in sorted(standings, key=lambda standing: bool(standing.filed_under)):
         if (
@@ -118,7 +120,3 @@ def status_lines(lesson: str, standings: list[Standing], register: Register) -> 
         yield f"      {_command('grade', lesson)}"
     for standing in standings:
         yield from (f"  {standing.student}: {said}." for said in standing.arrangements())
-
-
-def class_due(standings: list[Standing]) -> str:
-    return next((s.zone.shown(s.class_due) for s in standings if s.class_due), "")
