@@ -7,12 +7,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from grader.auditing import audit
     from grader.checking.verdict import CheckFailed
+    from grader.questions.papers import exam
+    from grader.student.practising import practice
     from grader.student.session import check, hint, hold_back, ready, solution, trace
 
 __all__ = ["CheckFailed", "audit", "check", "hint", "hold_back", "ready", "solution", "trace"]
+__all__ += ["exam", "practice"]
 
 # Loaded on first use, so that the command line starts without torch.
-_HOMES = {"audit": "grader.auditing", "CheckFailed": "grader.checking.verdict"}
+_HOMES = {
+    "audit": "grader.auditing",
+    "CheckFailed": "grader.checking.verdict",
+    "exam": "grader.questions.papers",
+    "practice": "grader.student.practising",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -34,10 +34,10 @@ class Exam:
 def exam_in(cells: Iterable[Cell]) -> Exam | None:
     """Read from the cell that students run, so that marking cannot draw other papers than they."""
     for call in _assigned("paper", (cell for cell in cells if _CALL in cell["source"])):
+        settings = call.keywords if isinstance(call, ast.Call) else []
         try:
-            assert isinstance(call, ast.Call)
-            return Exam(**{str(k.arg): ast.literal_eval(k.value) for k in call.keywords})
-        except (AssertionError, TypeError, ValueError):
+            return Exam(**{str(k.arg): ast.literal_eval(k.value) for k in settings})
+        except (TypeError, ValueError):
             raise UserError(
                 "The exam's `paper = grader.exam(...)` line has been changed. Put it back."
             ) from None

@@ -11,7 +11,6 @@ from grader.checking.exercise import Exercise, Inputs
 from grader.checking.plain import Foreign, to_plain
 from grader.pictures import Picture, grid
 from grader.pictures.grids import number_text
-from grader.tracing.batches import real_slots
 
 MOST_DRAWN = 160
 MOST_CHARACTERS = 500
@@ -61,7 +60,7 @@ def what_differs(exercise: Exercise, inputs: Inputs, found: Difference) -> str:
     named = f"{rows_named(rows, len(wrong))} of {subject}"
     if len(rows) in (1, len(wrong)):
         return f"{named} differs."
-    reals = real_slots(inputs, exercise.input_axes).values()
+    reals = exercise.real_slots(inputs).values()
     lengths = next((real.sum(1).tolist() for real in reals), [])
     padded = [row for row, length in enumerate(lengths) if length < max(lengths)]
     return f"{named}{', the shorter sequences,' if rows == padded else ''} differ."
@@ -87,7 +86,7 @@ def _wrong_values(found: Difference) -> np.ndarray | None:
 def _picture(
     exercise: Exercise, inputs: Inputs, key: str, label: str, plain: Any, wrong: Any = None
 ) -> Picture:
-    axes, reals = exercise.input_axes.get(key, []), real_slots(inputs, exercise.input_axes)
+    axes, reals = exercise.input_axes.get(key, []), exercise.real_slots(inputs)
     real = next((to_plain(reals[name]) for name in axes[:2] if name in reals), None)
     if real is None and "pad_id" in inputs and is_drawable(plain) and plain.dtype.kind == "i":
         real = plain != inputs["pad_id"] if axes in (["B", "T"], ["B", "S"]) else None

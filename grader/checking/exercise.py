@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from torch import Tensor
+
 from grader.checking.alterations import Altered, altered
 from grader.checking.layouts import LAYOUTS, Layout
+from grader.tracing.batches import real_slots
 
 # All that an exercise's file needs, from one place.
 __all__ = ["LAYOUTS", "Altered", "Answer", "Exercise", "Inputs", "Layout", "Mistake", "Unusable"]
@@ -77,7 +80,14 @@ class Exercise:
     may_change: tuple[str, ...] = ()
     script: bool = False
     extremes: bool = False
+    find_padding: Callable[[Inputs], dict[str, Tensor]] | None = None  # where names cannot tell
 
     @property
     def input_axes(self) -> dict[str, list[str]]:
         return {name: names.split() for name, names in self.axes.items()}
+
+    def real_slots(self, inputs: Inputs) -> dict[str, Tensor]:
+        """For each axis of steps whose padding is known: `(B, size)`, True at the real slots."""
+        if self.find_padding:
+            return self.find_padding(inputs)
+        return real_slots(inputs, self.input_axes)

@@ -9,6 +9,7 @@ from typing import Any
 
 from nbgrader.utils import find_all_files
 
+from grader.base.exams import Exam, exam_in
 from grader.base.notebooks import Notebook, grading, read_notebook, tags
 from grader.classroom.folder import Course
 from grader.classroom.template import digest_of, named_files, uses_checks
@@ -41,6 +42,10 @@ class Source:
     @cached_property
     def is_course_lesson(self) -> bool:
         return uses_checks(list(self.notebooks.values()), self.course.source(self.lesson))
+
+    @cached_property
+    def exam(self) -> Exam | None:
+        return exam_in(cell for notebook in self.notebooks.values() for cell in notebook["cells"])
 
     @property
     def students_files(self) -> list[str]:

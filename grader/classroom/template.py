@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from grader.base.course import PRIVATE_EXERCISES
+from grader.base.exams import Exam, exam_in
 from grader.base.notebooks import (
     HOLD_BACK,
     Cell,
@@ -92,9 +93,13 @@ class Template:
     def manual_points(self) -> float:
         return sum(float(grading(cell)["points"]) for cell in self.cells if is_manual(cell))
 
+    @cached_property
+    def exam(self) -> Exam | None:
+        return exam_in(self.cells)
+
     @property
     def holds_back(self) -> bool:
-        return any(HOLD_BACK in cell["source"] for cell in self.cells)
+        return bool(self.exam) or any(HOLD_BACK in cell["source"] for cell in self.cells)
 
     @property
     def modules(self) -> list[str]:

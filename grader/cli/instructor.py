@@ -1,10 +1,12 @@
 """The commands that start a course, release its lessons and take in the work."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from grader.base.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
+from grader.base.errors import UserError
 from grader.base.files import write_zip
 from grader.classroom.folder import Course, seed_for
 from grader.classroom.intake import collect as collecting
@@ -61,6 +63,12 @@ def release(
     chosen = choose_lessons(lessons, course.lessons)
     if lessons is None:  # other homework goes out by nbgrader, unless it is asked for
         chosen = [name for name in chosen if name in notebook_names(course, name)] or chosen
+    named = {find_lesson(part, course.lessons) for part in _single_names(lessons)}
+    for exam in [name for name in chosen if name not in named and Source.read(course, name).exam]:
+        say(f"{exam} is an exam, so it is left out. Release it with --lessons {exam}")
+        chosen.remove(exam)
+    if not chosen:
+        raise UserError("There is nothing to release.")
     course.require_free_to_write(output)
     choices = releasing.Choices(releasing.read_points(points), written, hold_back, ship)
     files: dict[str, bytes] = {}
@@ -70,14 +78,18 @@ def release(
         for template, remarks in proved:
             shipped = releasing.released_files(template)
             files |= {f"{template.lesson}/{name}": content for name, content in shipped.items()}
-            say(
-                f"{template.lesson}: {template.points:g} points. The model answers pass every test."
-            )
+            proof = "" if template.exam else " The model answers pass every test."
+            say(f"{template.lesson}: {template.points:g} points.{proof}")
             say(f"  ships: {', '.join(sorted(shipped))}")
             for remark in (*remarks, *releasing.publish(course, template)):
                 say(f"  {remark}")
         write_zip(output, files)
     say(f"Give {output} to your students.")
+
+
+def _single_names(selection: str | None) -> list[str]:
+    parts = (part.strip() for part in selection.split(",")) if selection else ()
+    return [part for part in parts if not re.fullmatch(r"\d+\s*-\s*\d+", part)]
 
 
 def collect(lesson: str, download: Path, roster: Path | None, system: str | None) -> int:
@@ -105,6 +117,11 @@ def gradescope(lesson: str, output: Path | None) -> None:
     course.require_free_to_write(output)
     with course.locked():
         source = Source.read(course, lesson)
+        if source.exam:
+            raise UserError(
+                f"{lesson} is an exam. Gradescope could not hold work that is under another "
+                "student's id, so download it and use `collect` and `grade`."
+            )
         if source.is_course_lesson:
             list(_proved(course, [lesson]))
         else:

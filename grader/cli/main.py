@@ -90,6 +90,18 @@ def _parser() -> argparse.ArgumentParser:
         help="give students this file or folder from beside a solution; may be repeated",
     )
 
+    exam = command("exam", "exams", "Add an exam, in which each student has their own questions.")
+    exam.add_argument("name", metavar="NAME", help="such as midterm")
+    exam.add_argument("--questions", type=int, required=True, metavar="N")
+    about = "the lessons that questions may need (default: the course's)"
+    exam.add_argument("--lessons", metavar="01-06,09", help=about)
+    about = "from 1 to 4, or a range to share the questions among (default: 1-3)"
+    exam.add_argument("--level", default="1-3", metavar="LEVEL", help=about)
+
+    paper = command("paper", "exams", "Show one student's exam questions.")
+    paper.add_argument("lesson", metavar="EXAM")
+    paper.add_argument("student", metavar="STUDENT", help="a student, or any id")
+
     collect = command("collect", "instructor", "File an LMS download under submitted/.")
     collect.add_argument("lesson", metavar="LESSON")
     collect.add_argument("download", type=Path, metavar="PATH", help="a zip or a folder")

@@ -12,6 +12,7 @@ from grader.base.errors import UserError, unknown
 from grader.checking.exercise import Exercise
 from grader.checking.private.loading import private_tasks
 from grader.checking.quiz import Quiz
+from grader.questions.numbering import exercise_of, number_in
 
 Task = Exercise | Quiz
 _PREFIX = "lesson_"
@@ -44,6 +45,8 @@ def find_task(task_id: str, folder: Path) -> Task:
     """The exercise of that id, for a notebook in that folder."""
     if not isinstance(task_id, str):
         raise UserError('Give the exercise\'s id first, in quotes, such as "last_real_step".')
+    if (number := number_in(task_id)) is not None and task_id not in private_tasks(folder):
+        return exercise_of(number, task_id)
     for tasks in _catalogues(folder):
         if task_id in tasks:
             return tasks[task_id]

@@ -22,7 +22,6 @@ from grader.explaining.explanation import Drawn, Explanation
 from grader.explaining.quoting import Pointer, blocks_of, drawn, first_spoilt, operands_of
 from grader.explaining.search import cures
 from grader.explaining.study import Sample, Study
-from grader.tracing.batches import real_slots
 from grader.tracing.program import Program
 from grader.tracing.recording import Recorder
 
@@ -76,7 +75,7 @@ class _Inquiry:
         samples = [Sample(self.cases[n], sizes_in(exercise, failure.seed, n)) for n in numbers]
         axes = exercise.input_axes
         self.study = Study(
-            program.units, self._call, samples, axes, real_slots(samples[0].inputs, axes)
+            program.units, self._call, samples, axes, exercise.real_slots(samples[0].inputs)
         )
 
     def _call(self, inputs: Inputs, seed: int | None = None, number: int | None = None) -> Any:

@@ -1,9 +1,10 @@
-"""Draws each student's exam paper, and judges an answer as far as an exam may tell."""
+"""Each student's exam paper, and the one thing that a check may tell them during the exam."""
 
 from dataclasses import replace
+from typing import Any
 
-from grader.base.errors import UserError
-from grader.base.exams import Exam
+from grader.base.errors import UserError, unknown
+from grader.base.exams import ID_NAME, Exam, plain_id
 from grader.checking.cases import PUBLIC_SEED
 from grader.checking.diagnose import known_outcome, result_difference
 from grader.checking.exercise import Exercise
@@ -12,56 +13,84 @@ from grader.checking.judge import judge
 from grader.checking.observe import Record
 from grader.checking.verdict import Status, Verdict
 from grader.pictures import Picture
-from grader.questions.numbering import lot, question_of, questions
+from grader.questions.inputs import EXAMPLE
+from grader.questions.numbering import exercise_of, lot, question_of, questions
 from grader.questions.statement import statement, stub
 
 _EXAMPLE_CASE = 0
 
 
-def draw(exam: Exam, student: str) -> dict[str, int]:
-    """Question numbers, by the id of their checks. No function comes twice in a paper."""
-    every, taught = questions(), set(exam.lessons)
-    allowed = [number for number, question in enumerate(every) if question.needs <= taught]
-    allowed.sort(key=lambda number: lot(exam.key, student, number))
-    chosen: list[int] = []
-    for level in exam.levels:
-        used = {every[number].function for number in chosen}
-        fitting = (n for n in allowed if every[n].level == level and every[n].function not in used)
-        if (number := next(fitting, None)) is None:
-            raise _too_few(exam, level)
-        chosen.append(number)
-    return dict(zip(exam.checks, chosen, strict=True))
+class Paper:
+    """No function comes twice in it."""
+
+    def __init__(self, exam: Exam, student: str) -> None:
+        self.student, self._checks = student, exam.checks
+        self.numbers: list[int] = []
+        allowed = sorted(_allowed(exam), key=lambda number: lot(exam.key, student, number))
+        for level in exam.levels:
+            used = {question_of(number).function for number in self.numbers}
+            fitting = (n for n in allowed if question_of(n).level == level)
+            self.numbers.append(next(n for n in fitting if question_of(n).function not in used))
+
+    def __repr__(self) -> str:
+        return f"This is the paper for the id {self.student!r}. Is that yours?"
+
+    def question(self, place: int) -> Picture:
+        question, name = question_of(self._number(place)), f"answer_{place}"
+        return statement(question, f"Write `{name}`", stub(question, name))
+
+    def example(self, place: int) -> list[Any]:
+        """The example's inputs, in the order of the answer's arguments."""
+        return list(question_of(self._number(place)).case(EXAMPLE).values())
+
+    def place_of(self, check_id: str) -> int:
+        if check_id not in self._checks:
+            raise unknown("question", check_id, self._checks)
+        return self._checks.index(check_id) + 1
+
+    def exercise(self, check_id: str) -> Exercise:
+        return exercise_of(self._number(self.place_of(check_id)), check_id)
+
+    def _number(self, place: int) -> int:
+        if place not in range(1, len(self.numbers) + 1):
+            raise UserError(f"The questions are numbered 1 to {len(self.numbers)}.")
+        return self.numbers[place - 1]
+
+
+def exam(student_id: object, **settings: Any) -> Paper:
+    """The paper that this id draws. `mindthepad exam` writes the call."""
+    if not (student := plain_id(student_id)):
+        raise UserError(
+            f'Type your id between the quotes of `{ID_NAME} = ""` and run that cell. '
+            "Then run this one again."
+        )
+    return Paper(Exam(**settings), student)
+
+
+def _allowed(exam: Exam) -> list[int]:
+    taught = set(exam.lessons)
+    return [number for number, question in enumerate(questions()) if question.needs <= taught]
 
 
 def require_enough(exam: Exam) -> None:
-    """For every student: a packed question may use up a function that a lower level shares."""
-    taught = set(exam.lessons)
-    functions = {
-        level: {q.function for q in questions() if q.level == level and q.needs <= taught}
-        for level in exam.levels
-    }
+    """For every student, though a packed question shares its function with the level below."""
+    allowed = list(map(question_of, _allowed(exam)))
+    functions = {level: {q.function for q in allowed if q.level == level} for level in exam.levels}
     for level, own in functions.items():
         shared = len(own & functions.get(level - 1, set()))
-        if len(own) - min(shared, exam.levels.count(level - 1)) < exam.levels.count(level):
-            raise _too_few(exam, level)
-
-
-def _too_few(exam: Exam, level: int) -> UserError:
-    needed = "15, and " if level == 4 else ""
-    return UserError(
-        f"Lessons {', '.join(exam.lessons)} do not allow {exam.levels.count(level)} different "
-        f"questions of level {level}. Ask for fewer, or for more lessons or levels. "
-        f"Such a question needs lesson {needed}02 at least."
-    )
-
-
-def exam_statement(place: int, number: int) -> Picture:
-    question = question_of(number)
-    return statement(question, f"Write `answer_{place}`", stub(question, f"answer_{place}"))
+        there, wanted = (
+            len(own) - min(shared, exam.levels.count(level - 1)),
+            exam.levels.count(level),
+        )
+        if there < wanted:
+            raise UserError(
+                f"Lessons {', '.join(exam.lessons)} allow {there} different questions of level "
+                f"{level} in a paper, and this exam needs {wanted}. Every question needs lesson "
+                "02, and level 4 needs lesson 15."
+            )
 
 
 def verdict_on_example(exercise: Exercise, record: Record) -> Verdict:
-    """All that a student learns before the exam is marked."""
     if not record.outcomes or record.outcomes[_EXAMPLE_CASE].stub:
         return replace(judge(exercise, record, PUBLIC_SEED), has_hints=False)
     with isolated():

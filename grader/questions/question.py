@@ -124,6 +124,7 @@ class Question:
             no_loop=True,
             gradients=False,
             extremes=True,
+            find_padding=self.real_slots,
         )
 
     def _mistakes(self) -> Iterator[Mistake]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sysconfig
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,16 @@ from jupyter_server.base.handlers import JupyterHandler
 from jupyter_server.utils import url_path_join
 from traitlets.config import Config, PyFileConfigLoader
 
-from grader.base.course import CONFIG
-from grader.student.workspace import coming_next, lessons_for, progress_in
+from grader.base.course import CONFIG, STARTERS, lessons_in
+from grader.student.workspace import PRACTICE, Progress, coming_next, lessons_for, progress_in
 
 HOME = "/mindthepad"
 _USUAL_EXCHANGE = "/usr/local/share/nbgrader/exchange"
+_PARTS = {
+    range(7): "The core",
+    range(7, 13): "Models",
+    range(13, 17): "Today's practice: language models and speech",
+}
 
 
 def launch(folder: Path, *, browser: bool) -> None:
@@ -57,11 +63,22 @@ def _uses_exchange() -> bool:
     )
 
 
+def _part_of(state: Progress) -> str:
+    if state.lesson not in lessons_in(STARTERS):
+        return "From your instructor"
+    return next((name for span, name in _PARTS.items() if int(state.lesson[:2]) in span), "More")
+
+
 def home_page(folder: Path, lab: str) -> str:
     states = [progress_in(lesson, folder) for lesson in lessons_for(folder)]
     pages = Environment(loader=PackageLoader(__name__, "pages"), autoescape=True)
     return pages.get_template("home.html").render(
-        states=states, coming=coming_next(states), lab=lab
+        states=states,
+        parts=groupby(states, _part_of),
+        has_short_way={"03", "13"} <= {state.lesson[:2] for state in states},
+        coming=coming_next(states),
+        practice=(folder / PRACTICE).is_file() and PRACTICE,
+        lab=lab,
     )
 
 

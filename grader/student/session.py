@@ -18,22 +18,18 @@ from grader.checking.observe import observe
 from grader.checking.scripts import ScriptAnswer
 from grader.checking.verdict import CheckFailed, Status, Verdict
 from grader.exercises import Task, find_task
-from grader.pictures import Picture, show
+from grader.pictures import show
+from grader.questions.numbering import number_in
+from grader.questions.papers import Paper, verdict_on_example
+from grader.student import practising
 from grader.student.kernel import being_graded, running_shell, script_source
 from grader.student.memory import has_passed_as_defined, has_passed_as_saved, remember_pass
+from grader.student.telling import tell
 from grader.training.finished import is_trained
 
 _passed: set[str] = set()
 _hints_given: Counter[str] = Counter()
 _holding_back = False
-
-
-def _tell(message: Picture) -> None:
-    if running_shell():
-        show(message)
-    else:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(message.text.encode(encoding, "replace").decode(encoding))
 
 
 def as_answer(task: Task, answer: Any) -> Any:
@@ -48,20 +44,24 @@ def as_answer(task: Task, answer: Any) -> Any:
     return ScriptAnswer(source, {"torch": sys.modules["torch"]})
 
 
-def check(exercise_id: str, answer: Any = None) -> None:
+def check(exercise_id: str, answer: Any = None, paper: Paper | None = None) -> None:
     """Show a pass, or raise CheckFailed, whose `.mistake` is the mistake's id if it has one."""
-    task = find_task(exercise_id, Path.cwd())
+    task = paper.exercise(exercise_id) if paper else find_task(exercise_id, Path.cwd())
     answer = as_answer(task, answer)
     record = observe(task, answer, PUBLIC_SEED)
-    hold_back = _holding_back and os.environ.get("NBGRADER_EXECUTION") != "autograde"
-    verdict = judge(task, record, PUBLIC_SEED, hold_back=hold_back)
+    is_marking = os.environ.get("NBGRADER_EXECUTION") == "autograde"
+    if paper and not is_marking:
+        verdict = verdict_on_example(paper.exercise(exercise_id), record)
+    else:
+        verdict = judge(task, record, PUBLIC_SEED, hold_back=_holding_back and not is_marking)
+    practising.remember(verdict)
     if isinstance(task, Exercise) and verdict.case is not None:
         verdict = _explained(task, answer, verdict, verdict.case)
     message = verdict_card(verdict)
     (_passed.add if verdict.passed else _passed.discard)(task.id)
     if verdict.status in (Status.PASSED, Status.HELD_BACK):
         remember_pass(task.id)
-        _tell(message)
+        tell(message)
         return
     summary = ""
     # nbgrader's reports quote the error alone, so there it carries the whole verdict.
@@ -84,33 +84,35 @@ def trace(function: Callable[..., Any], *inputs: Any, **options: Any) -> None:
     """Show what each line of a function makes of these inputs, and what that depends on."""
     from grader.explaining.trace import trace_card
 
-    _tell(trace_card(function, *inputs, **options))
+    tell(trace_card(function, *inputs, **options))
 
 
 def hint(exercise_id: str) -> None:
     """Show the next hint, under those already given."""
     task = find_task(exercise_id, Path.cwd())
     if not task.hints:
-        _tell(card(f"{task.id} has no hints.", "The answer is in the lesson above it."))
+        tell(card(f"{task.id} has no hints.", "The answer is in the lesson above it."))
         return
     given = _hints_given[task.id] = min(_hints_given[task.id] + 1, len(task.hints))
     steps = (f"{number}. {text}" for number, text in enumerate(task.hints[:given], 1))
     more = "Run this cell again for the next one." if given < len(task.hints) else ""
-    _tell(card(f"Hint {given} of {len(task.hints)} for {task.id}", *steps, more))
+    tell(card(f"Hint {given} of {len(task.hints)} for {task.id}", *steps, more))
 
 
 def solution(exercise_id: str) -> None:
     """Show the course's own answer, once the student's has passed."""
     task = find_task(exercise_id, Path.cwd())
     if _holding_back:
-        _tell(card("Your instructor holds solutions back until you have your feedback."))
+        tell(card("Your instructor holds solutions back until you have your feedback."))
     elif task.id not in _passed and not has_passed_as_saved(task.id):
         advice = f'Run its check first. If you are stuck, try `grader.hint("{task.id}")`.'
-        _tell(card(f"The solution to {task.id} opens once your own answer has passed.", advice))
+        tell(card(f"The solution to {task.id} opens once your own answer has passed.", advice))
     elif source := course_answer(task.id):
-        _tell(card(f"The course's answer to {task.id}", listing("", source)))
+        tell(card(f"The course's answer to {task.id}", listing("", source)))
+    elif number_in(task.id) is not None:
+        tell(card("A practice question has no model answer, since exams use the same questions."))
     else:
-        _tell(card(f"{task.id} is your instructor's own, so the course has no solution to it."))
+        tell(card(f"{task.id} is your instructor's own, so the course has no solution to it."))
 
 
 def ready(*exercise_ids: str, trained: str | None = None) -> bool:
@@ -126,11 +128,11 @@ def ready(*exercise_ids: str, trained: str | None = None) -> bool:
     if unsolved:
         names = ", ".join(f"`{name}`" for name in unsolved)
         advice = f"Run each answer's cell, and pass its check. Then run this cell again. {read_on}"
-        _tell(card(f"Skipped. This cell needs your {names}.", advice))
+        tell(card(f"Skipped. This cell needs your {names}.", advice))
         return False
     if trained and not is_trained(sys._getframe(1).f_globals.get(trained)):
         advice = f"Run the training cell above to its end, and then this one again. {read_on}"
-        _tell(card(f"Skipped. This cell needs `{trained}` to be trained.", advice))
+        tell(card(f"Skipped. This cell needs `{trained}` to be trained.", advice))
         return False
     return True
 

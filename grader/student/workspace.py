@@ -23,6 +23,7 @@ from grader.student.updating import Update, is_behind, updated
 # An instructor's release keeps an untouched copy of each notebook beside it, under this name.
 RELEASED_STARTER = ".starter"
 USUAL_FOLDER = Path("work")
+PRACTICE = "practice.ipynb"  # among a student's lessons
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ def add_missing_lessons(folder: Path) -> list[str]:
     missing = [name for name in lessons_for(folder) if not notebook_in(folder, name).exists()]
     for lesson in missing:
         write_whole(notebook_in(folder, lesson), fresh_starter(lesson, folder))
+    is_course = set(lessons_for(folder)) & set(lessons_in(STARTERS))  # and not an exam alone
+    if is_course and not (folder / PRACTICE).exists():
+        write_whole(folder / PRACTICE, (Path(__file__).with_name("pages") / PRACTICE).read_bytes())
     return missing
 
 

@@ -16,7 +16,7 @@ from grader.checking.judge import expected_outcomes, judge
 from grader.checking.observe import observe
 from grader.questions.inputs import EXAMPLE
 from grader.questions.numbering import exercise_of, practice_id, question_of, questions
-from grader.questions.papers import draw
+from grader.questions.papers import Paper
 from grader.questions.statement import statement, stub
 from tests.questions.reading import Reading
 from tests.questions.solvers import solver
@@ -88,7 +88,7 @@ def given_out():
         return number, question.key, question.level, sorted(question.needs), question.axes, example
 
     exam = Exam("final", "0123456789ab", (1, 1, 2, 2, 3, 4), ("02", "05", "06", "15"))
-    frozen = {"paper": list(draw(exam, "ada").values())}
+    frozen = {"paper": Paper(exam, "ada").numbers}
     for name, numbers in sorted(NUMBERS.items()):
         frozen[name] = digest([question_of(numbers[0]).function.source, *map(facts, numbers)])
     return frozen

@@ -94,7 +94,7 @@ class Marker:
         """By test. Other homework need have no model answers, and may have failing tests."""
         parts = self.template.parts
         answers = (answer for part in parts for answer in part.model_answers.values())
-        if not any("BEGIN SOLUTION" in answer for answer in answers):
+        if self.template.exam or not any("BEGIN SOLUTION" in answer for answer in answers):
             return {}
         try:
             ran = self.model_pass()

@@ -24,6 +24,7 @@ class Judged:
     error: str  # the first that the answer raised
     record: str = ""  # kept if the answer is wrong and no mistake is named
     case: int = 0  # on which it is wrong
+    paper: str = ""  # in an exam, the id that drew the question
 
     @property
     def passed(self) -> bool:

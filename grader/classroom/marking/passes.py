@@ -5,11 +5,13 @@ import tempfile
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from grader.base.course import PRIVATE_EXERCISES
 from grader.base.errors import UserError
+from grader.base.exams import typed_id
 from grader.base.files import write_whole
 from grader.base.notebooks import Cell, checked_ids, is_example, is_test, name_of
 from grader.classroom.marking.outcomes import RanCell, settle_test, with_outputs
@@ -56,7 +58,8 @@ class Passes:
         hold_back: bool,
     ) -> None:
         self.template, self.runner = template, runner
-        self.setup = Setup(template.lesson, template.is_course_lesson, modules=template.modules)
+        exam = vars(template.exam) if template.exam else {}
+        self.setup = Setup(template.lesson, template.is_course_lesson, {}, template.modules, exam)
         self.checks: dict[str, list[str]] = {}  # by test: the exercises that it checks
         self.judge: Judge | None = None
         self._stand_ins: dict[str, bytes] = {}  # what a run has in place of private files
@@ -75,7 +78,7 @@ class Passes:
             self.setup = replace(self.setup, seeds=seeds)
             self._stand_ins = record(seeds)
             _write(folder, self._files({}, hidden=False))
-            self.judge = runner.launcher.helper(_JUDGE, whole, seeds, hold_back)
+            self.judge = runner.launcher.helper(_JUDGE, whole, seeds, hold_back, template.exam)
             # Most of a class gives the same few results.
             self._judged = lru_cache(_REMEMBERED_VERDICTS)(self.judge.judged)
         runner.launcher.prepare(self.setup, folder)
@@ -111,7 +114,8 @@ class Passes:
             files = log.files | self._stand_ins
             for step, ran in zip(steps, log.steps, strict=True):
                 names = [name for name, _ in ran.records] if ran else []
-                if step.test and not part.model_answers:  # a stub may not define what is checked
+                # Without model answers, what is checked may not be defined.
+                if step.test and (self.template.exam or not part.model_answers):
                     names = names or checked_ids(cells[step.cell])
                 if names:
                     made[part.key(cells[step.cell])] = names
@@ -131,7 +135,8 @@ class Passes:
             planner = self.planners[part.name]
             helped = bool(planner.checks)
             steps = planner.steps(cells, repeats=helped)
-            job = Job(self.setup, steps, files, helped, part is not parts[-1])
+            carries, paper = part is not parts[-1], self._paper(notebooks)
+            job = Job(self.setup, steps, files, helped, carries, paper=paper)
             log = yield job
             outcome[part.name] = ran = self._read(part, cells, job, log)
             plain = [
@@ -167,13 +172,17 @@ class Passes:
             files = self._files(handed_in, hidden=False)
             failures = {exercise: judged.case for exercise, (_, judged) in unnamed.items()}
             try:
-                log = yield Job(self.setup, steps, files, forgiving=True, failures=failures)
+                paper = self._paper(notebooks)
+                log = yield Job(self.setup, steps, files, True, failures=failures, paper=paper)
             except UserError:
                 continue
             found = dict(pair for ran in log.steps if ran for pair in ran.records)
             for exercise, (ran, judged) in unnamed.items():
                 if explanation := found.get(exercise, "")[:_LONGEST_EXPLANATION]:
                     ran.reword(judged, self.judge.explained(judged, explanation))
+
+    def _paper(self, notebooks: dict[str, list[Cell]]) -> str:
+        return typed_id(chain(*notebooks.values())) if self.template.exam else ""
 
     def _read(self, part: Part, cells: list[Cell], job: Job, log: RunLog) -> list[RanCell]:
         read = [RanCell(cell) for cell in cells]
@@ -184,7 +193,7 @@ class Passes:
             if step.test:
                 for name, record in ran.records:
                     if name in self.setup.seeds:
-                        now.judged.append(self._judged(name, record))
+                        now.judged.append(self._judged(name, record, job.paper))
                     else:
                         now.unjudged.append(name)
                 expected = self.checks.get(part.key(now.cell), [])

@@ -27,6 +27,7 @@ class HoldKind(StrEnum):
     ANSWER_CHANGED = "answer changed"
     POINTS_CHANGED = "points changed"
     OLD_OVERRIDE = "old override"
+    OTHER_ID = "other id"
 
 
 # These causes quote a run that had the hidden tests in it.

@@ -20,6 +20,7 @@ from grader.classroom.records import results
 from grader.classroom.records.clock import Zone
 from grader.classroom.records.decisions import Decisions, load_decisions
 from grader.classroom.records.evidence import Evidence
+from grader.classroom.records.exam_ids import doubts_about_id
 from grader.classroom.records.gradebook import Entered, LessonBook
 from grader.classroom.records.holds import Hold, HoldKind, causes_of
 from grader.classroom.records.manual_marks import awaits_marker
@@ -271,6 +272,8 @@ class Standings:
                 return replace(standing, state=State.NOT_GRADED, why=found)
             marking, holds = found, results.holds_of(found)
             entered = self.entered[student] if marking["has_mark"] else None
+            if entered:
+                holds += doubts_about_id(self.source, self.people.get(student) or Person(student))
             has_no_zone = _NO_ZONE.fullmatch(submission.files.get(TIMESTAMP, b""))
             if entered and has_no_zone and standing.system in ON_OWN_CLOCK:
                 entered.clock = self.zone

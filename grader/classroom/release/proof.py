@@ -11,6 +11,8 @@ from grader.classroom.running.runner import NeverEndsError
 def prove(marker: Marker) -> Iterator[str]:
     """Raises UserError if they do not. Yields a remark for each test that gives partial credit."""
     template = marker.template
+    if template.exam:  # it has no model answers; the course's tests solve every question
+        return
     for as_students_have_it in (False, True)[: 1 + bool(template.unreleased)]:
         try:
             ran = marker.model_pass(released_files_only=as_students_have_it)

@@ -75,7 +75,7 @@ class _Run:
         self.stopped = {(stop.step, stop.statement): stop.cause for stop in stops}
         self.observer = _observer() if job["setup"]["has_checks"] else None
         if self.observer:
-            self.observer.failures = job["failures"]
+            self.observer.failures, self.observer.paper = job["failures"], job["paper"]
         self.refusals = Refusals()
         self.met_name_error: set[int] = set()
         self.number = self.statement = 0

@@ -3,6 +3,7 @@
 import struct
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from grader.classroom.running import sandbox
 
@@ -47,6 +48,7 @@ class Setup:
     has_checks: bool = False
     seeds: dict[str, int] = field(default_factory=dict)  # any other check is noted, and not run
     modules: list[str] = field(default_factory=list)
+    exam: dict[str, Any] = field(default_factory=dict)  # its settings, if the lesson is one
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Job:
     keeps_files: bool = False  # for the next notebook to find
     # By exercise, the failing case. If there are any, a check records an explanation instead.
     failures: dict[str, int] = field(default_factory=dict)
+    paper: str = ""  # in an exam, the id that is typed in the notebook
 
 
 @dataclass(frozen=True)

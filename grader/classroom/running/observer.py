@@ -9,6 +9,7 @@ import torch
 
 import grader
 from grader.base.errors import UserError
+from grader.base.exams import Exam
 from grader.base.notebooks import demonstrations
 from grader.checking.exercise import Exercise
 from grader.checking.observe import observe
@@ -18,6 +19,7 @@ from grader.classroom.running.job import Setup, Step
 from grader.classroom.running.withholding import withhold_answers
 from grader.exercises import Task, find_task
 from grader.explaining.failure import Failure, explain, public_outcomes
+from grader.questions.papers import Paper
 from grader.student import kernel, session
 
 
@@ -28,6 +30,8 @@ class Observer:
         self.records: list[tuple[str, str]] = []
         self.errors: list[str] = []
         self.failures: dict[str, int] = {}
+        self.paper = ""
+        self._exam: Exam | None = None
         self._listening = self._may_share_modules = self._has_tried = False
         self._check = self.check  # one object, to be known by under any name
         self._names: dict[str, Any] = {"grader": grader}
@@ -39,11 +43,15 @@ class Observer:
         vars(torch)["set_default_device"] = lambda device: None
 
     def prepare(self, setup: Setup, folder: Path) -> None:
-        if setup.seeds and not self.tasks:
+        self._exam = Exam(**setup.exam) if setup.exam else None
+        if self._exam:
+            Paper(self._exam, "").question(1)  # reads the pool, once for the whole class
+        fixed = [name for name in setup.seeds if not (self._exam and name in self._exam.checks)]
+        if fixed and not self.tasks:
             if self._has_tried:  # this folder holds a student's files, and nothing is confined yet
                 raise UserError("the lesson's exercises could not be loaded")
             self._has_tried = True
-            self.tasks = {name: find_task(name, folder) for name in setup.seeds}
+            self.tasks = {name: find_task(name, folder) for name in fixed}
             # This draws the cases, before a notebook can change anything that they depend on.
             for name, task in self.tasks.items():
                 if isinstance(task, Exercise):
@@ -74,12 +82,14 @@ class Observer:
             vars(grader)["check"] = vars(session)["check"] = self._check
             sys.modules["grader"] = grader
 
-    def check(self, exercise_id: str, answer: Any = None) -> None:
+    def check(self, exercise_id: str, answer: Any = None, paper: Any = None) -> None:
         if not self._listening:
             return
         if exercise_id not in self.setup.seeds:
             self.records.append((str(exercise_id), ""))
             return
+        if self._exam and exercise_id not in self.tasks:
+            self.tasks[exercise_id] = Paper(self._exam, self.paper).exercise(exercise_id)
         task = self.tasks[exercise_id]
         self._listening = False  # a check inside the answer is the student's own
         try:

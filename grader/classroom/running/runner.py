@@ -64,6 +64,7 @@ class JobRunner:
             "work": str(work.relative_to(scratch)),
             "forgiving": job.forgiving,
             "failures": job.failures,
+            "paper": job.paper,
             "steps": [vars(step) for step in job.steps],
             "stops": [asdict(stop) for stop in stops],
             "limits": vars(self.limits),
