@@ -54,6 +54,8 @@ def what_differs(exercise: Exercise, inputs: Inputs, found: Difference) -> str:
     if isinstance(found.actual, np.ndarray | float) and np.isnan(found.actual).any():
         return f"{subject} holds NaN, as 0 / 0, 0 * inf and inf - inf do."
     wrong = _wrong_values(found)
+    if wrong is not None and _is_all_padding(exercise, inputs, f"result{found.path}", wrong):
+        return f"{subject} is right at the real steps, and wrong in its own padding."
     if wrong is None or not exercise.axes.get(f"result{found.path}", "").startswith("B"):
         return f"{subject} is not the expected one."
     rows = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist()
@@ -64,6 +66,16 @@ def what_differs(exercise: Exercise, inputs: Inputs, found: Difference) -> str:
     lengths = next((real.sum(1).tolist() for real in reals), [])
     padded = [row for row, length in enumerate(lengths) if length < max(lengths)]
     return f"{named}{', the shorter sequences,' if rows == padded else ''} differ."
+
+
+def _is_all_padding(exercise: Exercise, inputs: Inputs, key: str, cells: np.ndarray) -> bool:
+    axes, reals = exercise.input_axes.get(key, []), exercise.real_slots(inputs)
+    steps = [axis for axis in axes if axis in reals]
+    if len(steps) != 1 or "B" not in axes or len(axes) != cells.ndim:
+        return False
+    by_slot = np.moveaxis(cells, (axes.index("B"), axes.index(steps[0])), (0, 1))
+    real = to_plain(reals[steps[0]])
+    return real.shape == by_slot.shape[:2] and not by_slot[real].any()
 
 
 def rows_named(rows: list[int], count: int) -> str:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 
+from grader.questions.mistakes import CONVENTION_MISTAKES
 from grader.questions.numbering import question_of, questions
-from grader.questions.question import CONVENTION_MISTAKES, Question
+from grader.questions.question import Question
 
 _STRUGGLE = 3  # failed checks
 _STREAK = 2  # questions solved without a struggle, after which the level goes up

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from grader.checking.exercise import Inputs
-
-POISON_ID = -100
+from grader.tracing.batches import IGNORED
 
 
 class Order(StrEnum):
@@ -44,7 +43,7 @@ class Convention:
     order: Order
     given: Given
     is_left: bool = False
-    is_poisoned: bool = False  # the padding holds NaN or POISON_ID, and not ordinary values
+    is_poisoned: bool = False  # the padding holds NaN or IGNORED, and not ordinary values
 
     @property
     def is_packed(self) -> bool:
@@ -100,7 +99,7 @@ class Convention:
         moved, now_real = torch.empty_like(grid), self.real(lengths, grid.size(1))
         moved[now_real], moved[~now_real] = grid[real], grid[~real]
         if self.is_poisoned and grid.dtype is not torch.bool:
-            moved[~now_real] = torch.nan if grid.is_floating_point() else POISON_ID
+            moved[~now_real] = torch.nan if grid.is_floating_point() else IGNORED
         return self.arranged(moved).contiguous()
 
     def marker(self, lengths: Sequence[int], width: int) -> Tensor:

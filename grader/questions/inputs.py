@@ -25,6 +25,10 @@ class Kind:
     def has_steps(self) -> bool:
         return self.axes.startswith("T")
 
+    @property
+    def is_float(self) -> bool:
+        return self.about.startswith("floats")
+
     def of(self, layout: Layout) -> Any:
         if layout is not EXAMPLE:
             return self.draw(layout)
@@ -105,5 +109,11 @@ KINDS = {
         torch.tensor([1, 0, 2]),
     ),
     # Not drawn at random, since the two cases that look for a loop must have the same one.
-    "k": Kind("", "a Python int, 1 or more", lambda layout: layout.hidden, 2, is_shared=True),
+    "k": Kind(
+        "",
+        "a Python int, 1 or more, and maybe more than any length",
+        lambda layout: layout.hidden,
+        2,
+        is_shared=True,
+    ),
 }

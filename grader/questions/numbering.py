@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from grader.checking.exercise import Exercise
 from grader.questions import pool
 from grader.questions.conventions import Convention, Given, Order, conventions
+from grader.questions.exercise import as_exercise
 from grader.questions.function import Function
 from grader.questions.question import Question
 
@@ -52,4 +53,4 @@ def number_in(exercise_id: str) -> int | None:
 @lru_cache(maxsize=256)
 def exercise_of(number: int, exercise_id: str) -> Exercise:
     """The same object each time, since cases and outcomes are remembered by it."""
-    return question_of(number).exercise(exercise_id)
+    return as_exercise(question_of(number), exercise_id)

@@ -215,13 +215,13 @@ def attention_pool(x: Tensor, query: Tensor) -> Tensor:
     return (x @ query).softmax(dim=0) @ x
 
 
-@pooled(2, "", 'Ask for every step\'s loss, with `reduction="none"`.', "05", "06")
+@pooled(2, "", "Ask for every step's loss. `cross_entropy` wants classes on axis 1.", "05", "06")
 def mean_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """The cross-entropy of each step, averaged."""
     return F.cross_entropy(logits, targets)
 
 
-@pooled(2, "", "A pair of steps counts only if both are real, and in one sequence.", "05", "06")
+@pooled(2, "", "A pair of steps counts only if both belong to the sequence.", "05", "06")
 def next_token_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Each step's cross-entropy against the next step's target, summed. One step alone gives 0."""
     return F.cross_entropy(logits[:-1], targets[1:], reduction="sum")
@@ -236,7 +236,7 @@ def moving_average(x: Tensor, k: int) -> Tensor:
     return torch.stack([x[max(t - k + 1, 0) : t + 1].mean(dim=0) for t in range(len(x))])
 
 
-@pooled(3, "T", "A `(T, T)` mask can say which steps are near which. So can `max_pool1d`.")
+@pooled(3, "T", "A `(T, T)` mask can say which steps are near which.")
 def local_peak(scores: Tensor, k: int) -> Tensor:
     """At each step, the highest score that is at most k steps away."""
     return torch.stack([scores[max(t - k, 0) : t + k + 1].max() for t in range(len(scores))])
@@ -298,7 +298,7 @@ def span_means(x: Tensor, flags: Tensor) -> Tensor:
     return torch.stack([x[spans == span].mean(dim=0) for span in spans])
 
 
-@pooled(3, "T", "Number the spans with `cumsum`. Which steps add to which?")
+@pooled(3, "T", "Loop over the steps with one total a row, or number the spans with `cumsum`.")
 def episode_total(scores: Tensor, flags: Tensor) -> Tensor:
     """At each step, the sum so far. It starts again at each flagged step."""
     totals = scores.clone()
@@ -335,5 +335,9 @@ def three_parts(x: Tensor) -> Tensor:
 
 @pooled(3, "T H", "Scores are `(B, T, T)`. Hide the future and the padding.", "05", "06")
 def causal_attention(x: Tensor) -> Tensor:
-    """Each step attends to itself and to those before it."""
-    return torch.stack([(x[: t + 1] @ x[t]).softmax(dim=0) @ x[: t + 1] for t in range(len(x))])
+    """Each step attends to itself and to those before it. The scores are divided by 16."""
+    attended = []
+    for t in range(len(x)):
+        seen = x[: t + 1]
+        attended.append((seen @ x[t] / 16).softmax(dim=0) @ seen)
+    return torch.stack(attended)

@@ -10,9 +10,10 @@ from grader.checking.evidence import tensor_picture
 from grader.checking.exercise import Inputs
 from grader.checking.plain import to_plain
 from grader.pictures import Picture, side_by_side
-from grader.questions.conventions import POISON_ID, Given, Order
+from grader.questions.conventions import Given, Order
 from grader.questions.inputs import EXAMPLE
 from grader.questions.question import Question
+from grader.tracing.batches import IGNORED
 
 _ORDERS = {
     Order.BATCH_FIRST: "batch-first",
@@ -27,8 +28,9 @@ _GIVEN = {
     Given.OWNERS: "integers: which sequence each step is in, counted from 0",
 }
 _RULES = (
-    "Use no loop over the batch; a loop over the steps of the longest sequence is allowed. Leave "
-    "the inputs unchanged. A sequence has from 1 to a few hundred steps."
+    "Use no loop over the batch: a loop may go round once for each step of the longest sequence, "
+    "and not more often for more sequences. Leave the inputs unchanged. A sequence has from 1 to "
+    "a few hundred steps."
 )
 
 
@@ -61,7 +63,7 @@ def _layout(question: Question, example: Inputs) -> str:
     side = "left" if convention.is_left else "right"
     holds = "junk: any values that real steps could hold"
     if convention.is_poisoned:
-        poisons = {"f": "NaN", "i": str(POISON_ID), "b": "junk"}
+        poisons = {"f": "NaN", "i": str(IGNORED), "b": "junk"}
         names = (name for name, kind in question.function.inputs.items() if kind.has_steps)
         holds = " and ".join(f"{poisons[_kind(example[name])]} in `{name}`" for name in names)
     return (
@@ -76,7 +78,7 @@ def _kind(tensor: Tensor) -> str:
 
 def _about_result(question: Question) -> str:
     if not question.function.gives_steps:
-        return "Row b of the result is what the function gives for sequence b."
+        return "`result[b]` is what the function gives for sequence b."
     padding = "" if question.convention.is_packed else ", with 0 (or False) in the padding"
     return f"Each sequence's result lies where its steps lie{padding}."
 
@@ -99,7 +101,7 @@ def _shape(axes: str) -> str:
 
 def _value(question: Question, example: Inputs, key: str, label: str, value: Any) -> Picture:
     """Drawn as a grid. Its text is Python's own notation."""
-    plain, axes = to_plain(value), question.axes[key].split()
+    plain, axes = to_plain(value), question.drawn_axes[key].split()
     real = question.real_slots(example).get("T") if "T" in axes[:2] else None
     drawn = tensor_picture(label, plain, axes, None if real is None else real.numpy(), None)
     if isinstance(value, Tensor):

@@ -1,6 +1,7 @@
 """Reads from a call's inputs which slots are real, by the names that the course gives them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from grader.tracing.dependence import Inputs, Slots
 # The axes that run over steps. Plain `lengths` belongs to the first of these that an input has.
 STEP_AXES = ("S", "K", "T")
 MASKS = ("mask", "real", "attention_mask")
+IGNORED = -100  # the label that PyTorch's losses skip
 
 Axes = Mapping[str, Sequence[str]]  # by input
 
@@ -61,5 +63,13 @@ def slots_of(inputs: Inputs, axes: Axes, real: Mapping[str, Tensor]) -> dict[str
             axis = next((axis for axis in names if axis in real), None)
             is_marked = "pad_id" in inputs and not (value.is_floating_point() or has_lengths)
             steps = names.index(axis) if axis else None
-            slots[name] = Slots(names.index("B"), steps, real.get(axis or ""), is_marked)
+            found = Slots(names.index("B"), steps, real.get(axis or ""), is_marked)
+            slots[name] = replace(found, marks_padding=is_marked or _is_ignored(value, found))
     return slots
+
+
+def _is_ignored(value: Tensor, slots: Slots) -> bool:
+    """Labels whose padding says so itself. Code may rightly rely on that."""
+    if slots.real is None or value.is_floating_point():
+        return False
+    return bool((value.cpu()[slots.spread(~slots.real, value.shape)] == IGNORED).all())

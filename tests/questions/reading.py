@@ -68,7 +68,7 @@ class Reading:
                 is_float = torch.is_tensor(value) and value.is_floating_point()
                 given[name] = value.double() if is_float else value
             results.append(self.function(**given))
-        if "Row b of the result" in self.text:
+        if "`result[b]` is" in self.text:
             return torch.stack(results)
         assert "end to end" in self.text or "0 (or False) in the padding" in self.text
         first = self.arguments[0]

@@ -153,7 +153,7 @@ CORES = {
     ),
     "three_parts": three_parts,
     "causal_attention": lambda x, real, n: F.scaled_dot_product_attention(
-        x, x, x, is_causal=True, scale=1
+        x, x, x, is_causal=True, scale=1 / 16
     ),
 }
 

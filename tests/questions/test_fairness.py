@@ -71,6 +71,8 @@ def test_the_slow_way_fails_and_so_does_each_known_mistake(name):
         exercise = exercise_of(number, practice_id(number))
         assert verdict(number, exercise.reference).mistake == "loops-over-batch"
         for mistake in exercise.mistakes:
+            if mistake.id == "zeros-as-steps":  # which is right wherever all is a sum
+                continue
             found = verdict(number, mistake.implementations[0])
             assert not found.passed
             assert found.mistake in (mistake.id, None)  # two that give the same are not told apart

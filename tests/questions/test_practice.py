@@ -1,9 +1,12 @@
 """`grader.practice`: what it shows, how a failure is explained, and what it offers next."""
 
+import tomllib
+
 import pytest
 import torch
 
 import grader
+from grader.base.course import SHIPPED
 from grader.base.errors import UserError
 from grader.questions.choosing import Attempt, next_question
 from grader.questions.conventions import Convention, Given, Order
@@ -11,6 +14,7 @@ from grader.questions.numbering import number_in, question_of, questions
 from grader.questions.papers import Paper
 from grader.student.workspace import add_missing_lessons
 from tests.courses import solved
+from tests.lesson_code import verdict_on
 from tests.questions.solvers import solver
 
 
@@ -68,6 +72,43 @@ def test_a_mistake_is_named_and_a_slip_is_located_under_any_convention():
     slip = failure(question, slips)
     assert slip.line == slips.__code__.co_firstlineno + 1
     assert "depend on padding" not in str(slip).partition("total =")[2]
+
+
+def test_relying_on_the_promised_padding_is_not_blamed():
+    def unshifted(logits, targets, mask):
+        losses = torch.nn.functional.cross_entropy(logits.mT, targets, reduction="none")
+        return losses.sum(1)
+
+    number = number_of("next_token_loss", Order.BATCH_FIRST, Given.MASK, False, True)
+    assert "padding" not in str(failure(grader.practice(number).id, unshifted))
+
+
+@pytest.mark.parametrize(
+    ("answer", "mistake"),
+    [
+        (lambda x, mask: (x * mask[..., None]).amax(1), "nan-spreads"),
+        (lambda x, mask: x.where(mask[..., None], 0).amax(1), "zeros-as-steps"),
+    ],
+)
+def test_hiding_the_padding_badly_is_named(answer, mistake):
+    number = number_of("maximum", Order.BATCH_FIRST, Given.MASK, True, True)
+    assert failure(grader.practice(number).id, answer).mistake == mistake
+
+
+def test_a_result_that_is_wrong_only_in_its_padding_is_said_to_be():
+    question = grader.practice(number_of("centred", Order.TIME_MAJOR, Given.MASK, True))
+    right = solver(question_of(number_in(question.id)))
+    wrong = failure(question.id, lambda x, mask: right(x, mask) + ~mask.T[..., None])
+    assert "right at the real steps, and wrong in its own padding" in str(wrong)
+
+
+def test_answers_written_from_the_statements_alone_are_judged_rightly():
+    written = tomllib.loads((SHIPPED / "benchmarks/answers/practice.toml").read_text("utf-8"))
+    for answer in written["answer"]:
+        names = {"torch": torch, "F": torch.nn.functional}
+        exec(answer["code"], names)
+        (function,) = (value for name, value in names.items() if name.startswith("batched_"))
+        assert verdict_on(answer["exercise"], function).passed == (answer["kind"] == "right")
 
 
 def test_in_an_exam_a_check_says_only_whether_the_example_is_right(capsys):
