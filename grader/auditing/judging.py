@@ -133,8 +133,9 @@ class Judge:
         found, trial, difference = self.found, leak.trial, leak.difference
         origin, cause, found.line = blame(self.experiment, leak, found.outcomes)
         self._accuse(origin.module, cause, origin.before)
+        title, packed = f"{difference.path}, {trial.name}", self.experiment.sequences.packed
         found.damage = damage.measure(
-            difference, trial.batch, leak.outer_limit, f"{difference.path}, {trial.name}"
+            difference, trial.batch, leak.outer_limit, title, packed=packed
         )
         # The first batch is the nearest to real use.
         usual = self.trials[Name.BATCHED]

@@ -885,5 +885,7 @@ grader.audit(my_model.eval(), my_sequences, pad_value=0, call=my_call)
 # ### END SOLUTION
 
 # %% next [markdown]
-# That is the whole course, and it was one rule: **batching must not change the answer.**
-# Back to [00 · Start](../00_start/00_start.ipynb).
+# Every one of these bugs broke one rule: **batching must not change the answer.** The last part of
+# the course takes it to language models and speech.
+#
+# Next: [13 · Fine-tuning](../13_fine_tuning/13_fine_tuning.ipynb).

@@ -100,3 +100,13 @@ def test_a_tokenizer_is_all_that_a_model_or_its_generate_needs():
     report = audit(model.generate, TEXTS, tokenizer=tokenizer)
     assert report.cause == "last-step", report
     assert "generated tokens change" in report
+
+
+def test_packed_texts_are_run_with_the_models_own_setting_for_its_cache():
+    model, _, tokenizer = load(
+        "distilbert/distilgpt2", torch.float32, transformers.AutoModelForCausalLM
+    )
+    options = {"tokenizer": tokenizer, "packed": True}
+    assert_found(audit(model, TEXTS, **options), "transformer.h.0.attn", "packing")
+    model.config.use_cache = False
+    assert audit(model, TEXTS, **options).ok

@@ -96,3 +96,12 @@ def test_a_sound_model_ends_on_the_four_trials_that_lesson_12_draws():
     trials = audit(lambda x, n: seen.append(x.shape) or x, [[3, 1, 4], [1, 5], [9, 2, 6, 5]]).trials
     assert list(trials) == ["in one batch", "more padding", "other pad values", "rows reordered"]
     assert seen[-4:] == [(3, 4), (3, 7), (3, 7), (3, 4)]
+
+
+def test_a_packed_row_is_drawn_with_no_padding():
+    table = torch.nn.Embedding(10, 4).eval()
+    words = [[3, 1, 4], [1, 5], [9, 2, 6, 5]]
+    report = audit(table, words, packed=True, call=lambda model, ids, _: model(ids).cumsum(1))
+    assert report.cause == "packing"
+    assert "row 1: off by" in report and "(pad)" not in report
+    assert report._repr_html_()

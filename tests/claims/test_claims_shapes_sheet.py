@@ -42,6 +42,13 @@ def sheet():
     for name, count in (("q", Q), ("k", T), ("v", T)):
         names[name] = torch.randn(B, count, E)
         names[f"{name}4"] = names[name].unflatten(2, (N, -1)).transpose(1, 2)
+    names["conv"] = eval(re.search(r"`conv` is `(.+?)`", SHEET)[1], names)
+    names |= {"M": sum(map(len, WORDS)), "U": 2, "prompt_lengths": torch.tensor([1, 1, 3])}
+    names |= {
+        "spelt": torch.tensor([[1, 2], [3, 7], [4, 7]]),
+        "spelt_lengths": torch.tensor([2, 1, 1]),
+    }
+    names["left"] = (names["targets"] != PAD_ID).flip(1)
     for code, _ in CODE_ROWS:
         exec(code.replace("`", ""), names)
     return SimpleNamespace(**names)
@@ -136,3 +143,33 @@ def test_the_fast_path_forgives_a_mask_of_zeros_and_ones(sheet):
     with torch.no_grad():
         fast = encoder(sheet.k, src_key_padding_mask=(~sheet.real).float())
     assert_close(fast[sheet.real], right[sheet.real])
+
+
+def test_completions_are_labelled_and_scored_as_they_are_alone(sheet):
+    assert sheet.labels.tolist() == [[-100, 1, 4, -100], [-100, 5, -100, -100], [-100] * 3 + [5]]
+    scores = sheet.logits.log_softmax(2)
+    assert_close(
+        -sheet.total, scores[0, 0, 1] + scores[0, 1, 4] + scores[1, 0, 5] + scores[2, 2, 5]
+    )
+
+
+def test_left_padded_prompts_count_and_see_their_own_tokens(sheet):
+    assert sheet.positions[1].tolist() == [0, 0, 0, 1]
+    assert sheet.may_see[1].int().tolist() == [[0, 0, 1, 0], [0, 0, 1, 1]]
+
+
+def test_a_packed_row_keeps_its_documents_apart(sheet):
+    assert sheet.offsets.tolist() == [0, 3, 5, 9]
+    assert sheet.restarted.tolist() == [place for word in WORDS for place in range(len(word))]
+    triangles = (torch.ones(len(word), len(word)).tril() for word in WORDS)
+    assert torch.equal(sheet.within, torch.block_diag(*triangles).bool())
+    assert sheet.packed_labels.tolist() == [n for word in WORDS for n in (-100, *word[1:])]
+
+
+def test_a_signal_gives_the_same_frames_and_loss_alone(sheet):
+    for row, word in enumerate(WORDS):
+        alone = sheet.conv(sheet.x[row, : len(word)].T).T
+        assert_close(sheet.y[row, : sheet.new_lengths[row]], alone)
+        spelt = sheet.spelt[row, : sheet.spelt_lengths[row]]
+        loss = F.ctc_loss(alone.log_softmax(1), spelt, [len(alone)], [len(spelt)], reduction="sum")
+        assert_close(sheet.ctc[row], loss)

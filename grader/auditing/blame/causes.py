@@ -133,8 +133,8 @@ RESIZED = Cause(
 PACKING = Cause(
     "packing",
     "Sequences that lie end to end in one row reach each other, or count their positions as one.",
-    "Mask attention by document, restart positions and states at each one, and give a document's "
-    "last token no label from the next.",
+    "Mask attention by document, restart positions and states at each one, and let no token "
+    "predict the next document's first.",
 )
 LENGTHS = Cause(
     "lengths",

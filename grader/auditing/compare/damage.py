@@ -12,7 +12,9 @@ from grader.pictures import Picture, grid
 _MOST_ROWS, _MOST_STEPS = 8, 10
 
 
-def measure(difference: RowDifference, batch: Batch, limit: float, title: str) -> Damage | None:
+def measure(
+    difference: RowDifference, batch: Batch, limit: float, title: str, *, packed: bool
+) -> Damage | None:
     part = difference.part
     if part is None:
         return None
@@ -23,7 +25,7 @@ def measure(difference: RowDifference, batch: Batch, limit: float, title: str) -
     stream, axis = _time_axis({rows[i]: tuple(share.shape) for i, share in shares.items()}, batch)
 
     def laid_out(values: list[float], blank: float) -> list[float]:
-        padding = [blank] * (batch.widths[stream] - len(values))
+        padding = [] if packed else [blank] * (batch.widths[stream] - len(values))
         return padding + values if batch.left else values + padding
 
     real = [list(map(bool, laid_out([1] * batch.lengths[stream][row], 0))) for row in rows.values()]
@@ -74,7 +76,8 @@ def draw(damage: Damage) -> Picture:
     """The batch with its padding hatched, and each change written where it shows."""
     worst_first = sorted(range(len(damage.order)), key=lambda row: -damage.totals[row])
     rows = sorted(worst_first[:_MOST_ROWS])
-    columns = _window(damage, worst_first[0])
+    columns, width = _window(damage, worst_first[0]), max(map(len, damage.real))
+    shown = {row: [s for s in columns if s < len(damage.real[row])] for row in rows}
 
     def cell(row: int, step: int) -> str:
         if not damage.real[row][step]:
@@ -88,19 +91,19 @@ def draw(damage: Damage) -> Picture:
         return f"row {damage.order[row]}: {change}"
 
     steps = damage.steps
-    whole = len(rows) == len(damage.order) and len(columns) == len(damage.real[0])
+    whole = len(rows) == len(damage.order) and len(columns) == width
     key = "A number is the change at that step; = is none." if steps else "Each · is a real step."
     return grid(
-        [[cell(row, step) for step in columns] for row in rows],
+        [[cell(row, step) for step in shown[row]] for row in rows],
         title=damage.title,
         axes=("B", "T") if whole else ("rows shown", "steps shown"),
-        owners=[[damage.order[r] if damage.real[r][s] else -1 for s in columns] for r in rows],
+        owners=[[damage.order[r] if damage.real[r][s] else -1 for s in shown[r]] for r in rows],
         rows=[label(row) for row in rows],
         columns=columns,
         marked=[
             (down, across)
             for down, row in enumerate(rows)
-            for across, step in enumerate(columns)
+            for across, step in enumerate(shown[row])
             if steps and steps[row][step]
         ],
         note=key,
@@ -109,7 +112,7 @@ def draw(damage: Damage) -> Picture:
 
 def _window(damage: Damage, row: int) -> range:
     """The steps around the place where this row meets its padding."""
-    real = damage.real[row]
+    real, width = damage.real[row], max(map(len, damage.real))
     edge = next((step for step in range(1, len(real)) if real[step] != real[step - 1]), 0)
-    start = max(0, min(edge - _MOST_STEPS // 2, len(real) - _MOST_STEPS))
-    return range(start, min(len(real), start + _MOST_STEPS))
+    start = max(0, min(edge - _MOST_STEPS // 2, width - _MOST_STEPS))
+    return range(start, min(width, start + _MOST_STEPS))

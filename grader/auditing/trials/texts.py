@@ -61,5 +61,8 @@ def _call(
         )
     # Nobody reads a cache as an answer, and rotary positions turn its keys harmlessly.
     if "use_cache" in inspect.signature(getattr(model, "forward", model)).parameters:
+        if packed:  # without its cache, a model may mask documents that it otherwise would not
+            outputs = model(input_ids=ids, **options, return_dict=True)
+            return {name: value for name, value in outputs.items() if name != "past_key_values"}
         options["use_cache"] = False
     return model(input_ids=ids, **options)
