@@ -16,6 +16,7 @@ COMMANDS = (
     ("status",),
     ("report",),
     ("export",),
+    ("export", "--totals"),
     ("export", "--into", "canvas.csv", "--feedback", "feedback.zip"),
     ("collect", LESSON, "download.zip", "--roster", "renaming.csv"),
     ("gradescope", LESSON),

@@ -237,6 +237,20 @@ def test_one_assignment_that_cannot_be_graded_stops_no_other(small):
     assert exported(small, "hw2") == {"right": 1}
 
 
+def test_what_is_arranged_holds_for_marks_that_nbgrader_gives(small):
+    configure(small, "c.LateSubmissionPlugin.penalty_method = 'zero'")
+    (small / "inbox/right" / NAME / "timestamp.txt").write_text("2027-03-02 00:00:00 UTC")
+    run(small, "due", NAME, "2027-03-01 12:00 UTC")
+    run(small, "extend", NAME, "right", "1d")
+    assert nbgrader(small, "autograde", NAME).status == 0
+    assert exported(small, NAME) == {"right": 1}
+    page = small / "feedback/right" / NAME / "one.html"
+    run(small, "override", NAME, "right", 0.5, "--reason", "Agreed")
+    assert '"total">0.5 of 1' in page.read_text("utf-8")
+    run(small, "override", NAME, "right", "--undo")
+    assert '"total">1 of 1' in page.read_text("utf-8")
+
+
 def test_another_directory_structure(small):
     configure(
         small,

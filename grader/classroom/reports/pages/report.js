@@ -14,6 +14,7 @@ function make(tag, properties, ...children) {
 const link = (href, text, title = "") => make("a", { href, title }, text);
 const quiet = (...children) => make("span", { className: "quiet" }, ...children);
 const figure = (...children) => make("td", { className: "figure" }, ...children);
+const breakable = (text) => text.split(/(?<=_)/).flatMap((part) => [part, make("wbr")]);
 const plain = (text) => text.normalize("NFKD").replace(/[\p{M}'’]/gu, "").toLowerCase();
 const share = ({ total }) => (total && total[1] ? total[0] / total[1] : undefined);
 
@@ -104,7 +105,7 @@ for (const column of columns) {
     order = { column, sign: column === order.column ? -order.sign : 1 };
     drawTable();
   };
-  const button = make("button", { onclick, title: "Sort" }, column.title);
+  const button = make("button", { onclick, title: "Sort" }, ...breakable(column.title));
   const under = column.lesson
     ? link(`#lesson/${encodeURIComponent(column.lesson)}`, column.under, "How the class did")
     : column.under;
