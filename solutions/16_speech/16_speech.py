@@ -30,8 +30,8 @@ from grader.data.signals import CHANNELS, SAMPLE_RATE, recording, waveform
 # them into a hundred **frames** a second, each of which says how strong each pitch is just then. So a
 # recording is a signal `(length, C)`, as in lesson 07, with a **channel** for each pitch.
 #
-# Our speech is made up, so there is nothing to download. Each letter is a pause and then two tones,
-# like a key of a telephone. The pace and the loudness vary, and there is noise.
+# Our speech is made up, so there is nothing to download. Each letter is a pause and then two tones
+# at once, like a key of a telephone. The pace and the loudness vary, and there is noise.
 
 # %% sounds-batch
 words = ["dog", "ox", "lynx"]
@@ -111,8 +111,9 @@ def window_stops(kernel_size, stride, padding):
 pictures.play(window_stops, kernel_size=(3, 4, 5), stride=(1, 2, 3), padding=(0, 1, 2))
 
 # %% shorter-predict [markdown]
-# A stride of 2 leaves about half the frames. That is **subsampling**, and speech models do it early,
-# since a letter lasts many frames. So lengths change *inside* the model.
+# The window stops only where all of it fits, so the last frames can be left over. A stride of 2
+# writes about half as many frames as it is given. That is **subsampling**, and speech models do it
+# early, since a letter lasts many frames. So lengths change *inside* the model.
 #
 # **Predict, then run.** `halve` has a window of 3 and a stride of 2. *Ox* is `[1, 1, 5, 5]`. How
 # many frames does it get alone, and how many in the batch?
@@ -141,9 +142,9 @@ pictures.side_by_side(
 )
 
 # %% shorter-explained [markdown]
-# We call the new width **U**. In the batch *ox* gains a 10, from a window that lay partly on the
-# padding. It looks like a real frame, and alone it does not exist. The old lengths, 5, 4 and 7, are
-# no help now. We need the new ones: for each row, the number of stops that it would have alone.
+# We call the new width **U**. In the batch *ox* gains two frames. The 10 comes from a window that
+# lay partly on the padding, so it looks real. The old lengths, 5, 4 and 7, cannot tell us that it is
+# not. We need the new ones: for each row, the number of stops that it would have alone.
 
 # %% conv_lengths-statement [markdown]
 # Work out how many frames a convolution writes for each row alone. It stops wherever its whole
@@ -180,9 +181,9 @@ grader.check("conv_lengths", conv_lengths)
 # %% sliced-mask [markdown]
 # ## The mask after subsampling
 #
-# **Find the bug.** The convolution stops at every second frame, so this code keeps every second
-# column of the mask. It runs, and has the right shape. Compare it with the picture of each word
-# alone.
+# **Find the bug.** The window of `halve` starts at every second frame, but never at the last two. So
+# this code keeps those columns of the mask. It runs, and has the right shape. Which words does it get
+# wrong, and why?
 
 # %% sliced-mask-bug
 mask = torch.arange(frames.size(1)) < lengths.unsqueeze(1)  # (B, T)
@@ -199,9 +200,8 @@ pictures.side_by_side(
 
 # %% sliced-mask-explained [markdown]
 # The slice asks whether a window *starts* on a real frame, not whether all of it fits. It is right
-# for the longest row, and so for any word alone, which lets it pass a quick test. This very slice
-# has been a bug in well-known speech toolkits. Work out the new lengths, and make a new mask from
-# them.
+# for a row with no padding, so a test on one word passes. Work out the new lengths, and make a new
+# mask from them.
 #
 # ## Zeros do not stay zeros
 #
@@ -244,7 +244,8 @@ pictures.side_by_side(
 
 # %% conv_stack-statement [markdown]
 # Run a batch through several convolutions, each followed by `tanh`, with **no loop over the batch**.
-# Each row's real frames must come out as they would alone.
+# (`x.tanh()` squeezes each number to between −1 and 1.) Each row's real frames must come out as they
+# would alone.
 #
 # | | | |
 # |---|---|---|
@@ -319,9 +320,10 @@ def normalised_ox(loudness, width):
 pictures.play(normalised_ox, loudness=(1, 2, 10), width=range(4, 10))
 
 # %% normalising-explained [markdown]
-# A window spoils the last few frames. This spoils them all, and zeroing is no cure: a zero still
-# pulls the mean down. PyTorch's `nn.InstanceNorm1d` and `nn.GroupNorm` take their statistics over
-# time in this way, and so does `nn.BatchNorm1d` in training. None of them takes a mask.
+# Through a window, padding spoils the last few frames. Here it spoils them all, and zeroing is no
+# cure: a zero still counts in a mean. Layers that normalise are called **norms**. PyTorch's
+# `nn.InstanceNorm1d` and `nn.GroupNorm` average over time too, and so does `nn.BatchNorm1d` in
+# training. None of them takes a mask.
 
 # %% normalise_frames-statement [markdown]
 # Normalise each channel of each row over that row's real frames, with **no loop over the batch**.
@@ -351,7 +353,7 @@ def normalise_frames(frames, lengths):
 
 
 # %% normalise_frames-example
-print(normalise_frames(frames, lengths)[:, :, 0].round(decimals=2))
+print(normalise_frames(frames, lengths)[:, :, 0].round(decimals=2) + 0.0)  # so -0.0 prints as 0.0
 
 # %% normalise_frames-check
 grader.check("normalise_frames", normalise_frames)
@@ -400,7 +402,7 @@ pictures.grid(
 # %% ctc-one-run
 def loss_when_unsure(target, frame_count):
     log_probs = torch.zeros(frame_count, 3).log_softmax(dim=1)  # (T, V): 0 is the blank
-    ids = torch.tensor(["-ox".index(letter) for letter in target])  # (S,)
+    ids = torch.tensor(["-ox".index(letter) for letter in target])  # an id for each letter
     return F.ctc_loss(log_probs, ids, [frame_count], [len(ids)], reduction="sum")
 
 
@@ -477,8 +479,8 @@ grader.check("frames_needed", frames_needed)
 # | in | `blank` | an int: the blank's class, which is not always 0 |
 # | out | | floats `(B,)` |
 #
-# A row whose target does not fit gets a loss of 0, and a gradient of 0. Leave the inputs unchanged,
-# and let gradients through.
+# A row whose target does not fit gets a loss of 0, and a gradient of 0. T and S may be more than the
+# longest lengths. Leave the inputs unchanged, and let gradients through.
 
 
 # %% ctc_losses-answer
@@ -510,8 +512,8 @@ grader.check("ctc_losses", ctc_losses)
 # %% decoding [markdown]
 # ## Reading the answer
 #
-# **Greedy decoding** takes the likeliest class at each frame, and reads that one path. There is no
-# loop over time, as there was for generating text: every frame's logits are ready at once.
+# **Greedy decoding** takes the likeliest class at each frame, and reads that one path. Generating
+# text took a call of the model for each token. Here one call gives every frame's logits.
 #
 # But the loss never saw the padded frames, so nothing has taught the model to write blanks there.
 # Here are paths that it might choose, with 0 for the blank. What would *ox* become, if you read its
@@ -532,9 +534,10 @@ pictures.grid(paths, lengths=lengths, rows=words, letters=True, title="The likel
 # | in | `logits` | floats `(B, T, V)`, padded on the right with any numbers |
 # | in | `lengths` | a `long` tensor `(B,)`, each from 1 to T |
 # | in | `blank` | an int: the blank's class, which is not always 0 |
-# | out | | a list of B lists of ints, each what its row's path spells; it is empty if that is nothing |
+# | out | | a list of B lists of Python ints, not tensors: the ids that each row's path spells, if any |
 #
-# The results differ in length, so you may loop over the rows here. Leave the inputs unchanged.
+# The results differ in length, so you may loop over the rows here. T may be more than the longest
+# length. Leave the inputs unchanged.
 
 
 # %% ctc_decode-answer
@@ -596,8 +599,8 @@ def read_out(logits, lengths):
 
 
 # %% fitting [markdown]
-# Why halve only twice? `zero_infinity` is silent: a word that does not fit teaches nothing, and makes
-# the loss look lower. So count such words first.
+# Why halve only twice? With `zero_infinity`, a word that does not fit raises no error. It teaches
+# nothing, and makes the loss look lower. So count such words first.
 
 # %% fitting-run
 if grader.ready("conv_lengths", "frames_needed"):
@@ -658,8 +661,8 @@ if grader.ready(trained="model") and "new_lengths" in globals():
 # ## The rule, one last time
 #
 # `listen_alone` is the model for one recording, with no padding, no mask and none of your functions.
-# It is slow, and plainly right. We run it on the 1,000 words, and then yours in length
-# buckets of 100.
+# It is slow, and plainly right. We give it the 1,000 words one by one, and then run your batched
+# model on them, in length buckets of 100.
 
 
 # %% same-alone-run tags=["nbval-ignore-output"]
@@ -703,8 +706,8 @@ if grader.ready(trained="model"):
     print("The same for all 1,000 words:", results.get("same alone", "run the timing cell first"))
 
 # %% without-cures [markdown]
-# Now take the cures away, one at a time, with all 1,000 words in one batch. To switch a cure off, we
-# tell that stage that every row fills the batch.
+# Now take the cures away, one at a time, with all 1,000 words in one batch. Each time, one stage gets
+# the wrong lengths: the batch's width, or those of a sliced mask.
 #
 # **Predict, then run.** Which fault will change the most words, and which the fewest?
 
@@ -737,9 +740,10 @@ if grader.ready(trained="model"):
         print(f"{fault:20} {changed:13} {rate:19.1%}")
 
 # %% without-cures-explained [markdown]
-# None of these faults raises an error. The last two are alike: both read frames past a word's end,
-# where the model may write one more letter. Unzeroed padding reaches only a word's last frames, so it
-# changes few words, and the error rate would hardly tell you. Comparing with each word alone does.
+# None of these faults raises an error. Padding in the norm reaches every frame, and changes many
+# words. The last two faults are alike: both read frames past a word's end, where the model may write
+# one more letter. Unzeroed padding reaches only a word's last frames, so it changes few words, and
+# the error rate would hardly tell you. Comparing with each word alone does.
 
 # %% speech_symptoms-quiz
 

@@ -371,7 +371,7 @@ right("ctc_decode")(reading(lambda path, n, blank: without(blank, merged(path[:n
 @right("ctc_decode")
 def with_blanks_in_the_padding(logits, lengths, blank):
     paths = logits.softmax(2).max(2).indices.masked_fill(~real(logits, lengths), blank)
-    return [[i for i in torch.unique_consecutive(path) if i != blank] for path in paths]
+    return [[i.item() for i in torch.unique_consecutive(path) if i != blank] for path in paths]
 
 
 def first_of_each_run(path, before):
@@ -405,6 +405,7 @@ for mistake, read in (
     ("last-letter-lost-to-padding", lambda p, n, b: without(b, last_of_each_run(p, n))),
     ("blank-taken-for-the-end", lambda p, n, b: merged(itertools.takewhile(b.__ne__, p[:n]))),
     ("decoded-rows-not-lists", lambda p, n, b: torch.tensor(without(b, merged(p[:n]))).long()),
+    ("decoded-ids-are-tensors", lambda p, n, b: without(b, merged(torch.tensor(p)[:n]))),
     ("length-mask-off-by-one", lambda p, n, b: without(b, merged(p[: n + 1]))),
     ("last-real-step-masked", lambda p, n, b: without(b, merged(p[: n - 1]))),
 ):

@@ -1,14 +1,17 @@
 """Greedy CTC decoding of a batch."""
 
 from itertools import groupby
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from grader.checking.exercise import Exercise, Inputs, Layout, Mistake, altered
+from grader.checking.exercise import Answer, Exercise, Inputs, Layout, Mistake, Unusable, altered
 from grader.exercises import catalogue
 from grader.exercises.shared.steps import real_steps
+
+HOLDS_TENSORS = "The list for a row holds tensors."
 
 
 def logits_for(paths: Tensor, classes: int) -> Tensor:
@@ -33,6 +36,15 @@ def every_kind_of_path() -> Inputs:
     )
     paths, lengths = map(torch.tensor, zip(*rows, strict=True))
     return {"logits": logits_for(paths, 4), "lengths": lengths, "blank": 2}
+
+
+def with_plain_ids(answer: Answer, **inputs: Any) -> Any:
+    """A tensor with no axes would compare as its number, but it is no use as an id."""
+    result = answer(*inputs.values())
+    for row in result if isinstance(result, list | tuple) else ():
+        if isinstance(row, list | tuple) and any(isinstance(entry, Tensor) for entry in row):
+            raise Unusable(HOLDS_TENSORS)
+    return result
 
 
 def decode_one_by_one(logits: Tensor, lengths: Tensor, blank: int) -> list[list[int]]:
@@ -61,6 +73,7 @@ ctc_decode = Exercise(
     extremes=True,
     axes={"logits": "B T V"},
     gradients=False,
+    probe=with_plain_ids,
     reference=decode_one_by_one,
     mistakes=(
         Mistake(
@@ -82,7 +95,8 @@ ctc_decode = Exercise(
         Mistake(
             "blanks-dropped-before-merging",
             "a double letter comes out single, even with a blank between its halves.",
-            "That blank is all that keeps them apart. Which of the two steps must come first?",
+            "That blank is all that keeps them apart. When you compare a frame with the one "
+            "before it, have the blanks already been dropped, or skipped?",
             altered(stepwise, "previous = symbol", "previous = kept[-1] if kept else None"),
         ),
         Mistake(
@@ -179,6 +193,13 @@ ctc_decode = Exercise(
                 altered(stepwise, "append(kept)", "append(torch.tensor(kept, dtype=torch.long))"),
                 altered(stepwise, "append(kept)", "extend(kept)"),
             ),
+        ),
+        Mistake(
+            "decoded-ids-are-tensors",
+            "your ids are tensors, not Python ints.",
+            "Indexing a tensor, or looping over it, gives tensors. They print as `tensor(3)`, and "
+            "a dict of letters does not find them. Which methods give plain numbers?",
+            error=HOLDS_TENSORS,
         ),
         catalogue.LENGTH_MASK_OFF_BY_ONE.by(altered(stepwise, ":length]", ":length + 1]")),
         catalogue.LAST_REAL_STEP_MASKED.by(altered(stepwise, ":length]", ":length - 1]")),

@@ -112,7 +112,8 @@ frames_needed = Exercise(
             "repeats-miscounted",
             "you find the right repeats, but do not add one frame for each to the row's length.",
             "Every letter needs a frame, and every pair of equal neighbours needs one more, for "
-            "the blank between them. Try *good* and *coffee* by hand.",
+            "the blank between them. Try *good* and *coffee* by hand. Does each get the count of "
+            "its own pairs?",
             (
                 altered(batched, "lengths +", ""),
                 altered(batched, "lengths +", "lengths -"),

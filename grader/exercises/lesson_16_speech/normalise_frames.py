@@ -79,7 +79,7 @@ normalise_frames = Exercise(
         ),
         catalogue.SUM_INCLUDES_PADDING.by(
             *cleared_or_not("(frames * real)", "frames"),
-            ask="Look at the sum for the mean.",
+            ask="The padding of `frames` may hold any numbers, so look at the sum for the mean.",
         ),
         catalogue.DIVIDED_BY_WIDTH.by(
             altered(batched, VARIANCE, "((frames - mean) * real).var(1, keepdim=True)"),
@@ -92,6 +92,7 @@ normalise_frames = Exercise(
                 VARIANCE,
                 "(frames * real).var(1, False, keepdim=True)",
             ),
+            ask="The variance is a mean too. If it is too small, the result is too large.",
         ),
         Mistake(
             "padding-in-variance",
