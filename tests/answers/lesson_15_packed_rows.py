@@ -393,12 +393,19 @@ def pairs_downwards(n, width):
     return place(n, [i for _, i in pairs], within(width))
 
 
+def ties_mixed_in_long_lists(n, width):
+    """As `argsort` may do, but the same on every processor."""
+    order = sorted(range(len(n)), key=lambda i: (-n[i], i % 16))
+    return place(n, order, within(width))
+
+
 register(
     "fill_rows",
     (first_fit, row_by_row),
     (
         ("not-longest-first", lambda n, w: place(n, range(len(n)), within(w))),
         ("ties-taken-backwards", pairs_downwards),
+        ("ties-taken-backwards", ties_mixed_in_long_lists),
         ("only-newest-row-tried", next_fit),
         ("only-newest-row-tried", lambda n, w: next_fit(n, w)[:-1]),
         ("not-the-first-that-fits", best_fit),

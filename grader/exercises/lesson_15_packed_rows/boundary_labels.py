@@ -55,8 +55,8 @@ boundary_labels = Exercise(
             "last-label-ignored",
             "you put -100 on the last token of a document.",
             "That is the place for it in labels that are already shifted. These are not: the loss "
-            "will pair each label with the token before it. Which label then has a stranger before "
-            "it?",
+            "will pair each label with the token before it. Which label is then paired with a "
+            "token of another document?",
             (
                 altered(batched, STARTS, LASTS),
                 altered(batched, STARTS, f"({LASTS})[:-1]"),
@@ -66,7 +66,7 @@ boundary_labels = Exercise(
         ),
         Mistake(
             "row-start-still-labelled",
-            "the row's very first token can keep its label.",
+            "the row's very first token does not always get -100.",
             "The shift drops that one while it stays in column 0. But it starts a document like "
             "any other, and would be scored if this row were joined to another.",
             (

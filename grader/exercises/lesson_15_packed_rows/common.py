@@ -48,8 +48,8 @@ BOUNDARY_ONE_EARLY = Mistake(
 LENGTHS_NOT_ADDED_UP = Mistake(
     "lengths-not-added-up",
     "a single length stands where the total of all the earlier lengths is needed.",
-    "In a padded batch every sequence starts at column 0, so its length says where it ends. Here "
-    "the third document starts after both of the others. How many tokens come before it?",
+    "In a padded batch every sequence starts at column 0, so its length says where it ends. In a "
+    "packed row a third document starts after both of the first two. How many tokens are those?",
 )
 ALL_START_AT_ZERO = Mistake(
     "all-start-at-zero",
@@ -73,8 +73,8 @@ PIECES_STACKED = Mistake(
 ONE_COUNT_FOR_EACH = Mistake(
     "one-count-for-each",
     "`repeat_interleave` did not get one count for each entry that it repeats.",
-    "There are B lengths, and B + 1 offsets. What are you repeating, and how many of them are "
-    "there?",
+    "With the lengths as the counts, it needs B entries, whatever B is. The offsets have one more, "
+    "and the row has N. How many are you repeating?",
     error=r"repeats must have the same size as input",
 )
 REPEAT_NOT_INTERLEAVE = Mistake(

@@ -45,8 +45,9 @@ document_mask = Exercise(
         Mistake(
             "sees-earlier-documents",
             "a query can see every earlier token, in whichever document.",
-            "That is the plain causal mask, which suits one document alone. What second condition "
-            "must a key meet here?",
+            "That is the plain causal mask, which suits one document alone. Do you also compare "
+            "every query's document id with every key's? That takes a column and a row, and `.T` "
+            "does not make a column of a tensor with one axis.",
             altered(batched, BOTH, "past"),
         ),
         Mistake(
@@ -67,7 +68,7 @@ document_mask = Exercise(
             "triangles-face-forward",
             "within a document, a query sees the later keys and not the earlier ones.",
             "Rows are queries and columns are keys, so the past is on and below the diagonal. "
-            "Which of your two axes is the column?",
+            "Which triangle do you keep?",
             (altered(batched, "<=", ">="), altered(batched, "<=", ">")),
         ),
         Mistake(

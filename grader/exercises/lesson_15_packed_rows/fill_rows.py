@@ -1,6 +1,7 @@
 """Choosing which documents share a row: first fit, longest first."""
 
 import random
+from itertools import chain
 from operator import index as as_index
 from typing import Any
 
@@ -25,7 +26,7 @@ def many_documents() -> Inputs:
 
 
 def valid_rows(answer: Answer, lengths: list[int], width: int) -> Any:
-    """Says what is wrong with rows that are no packing at all, whichever slip made them."""
+    """Names the faults that the rows themselves show, whichever slip made them."""
     sizes, result = list(lengths), answer(lengths, width)
     if not isinstance(result, list | tuple):
         return result
@@ -44,6 +45,12 @@ def valid_rows(answer: Answer, lengths: list[int], width: int) -> Any:
         if not 0 < (tokens := sum(sizes[index] for index in row)) <= width:
             fault = f"holds {tokens} tokens" if row else "is empty"
             raise Unusable(f"Row {number} {fault} in {rows}.")
+    # An unstable sort may leave ties in any order, so no list of wrong answers could cover them.
+    wanted = first_fit(sizes, width)
+    if renamed(rows, sizes) == renamed(wanted, sizes):
+        for got, due in zip(placed, chain(*wanted), strict=True):
+            if got != due:
+                raise Unusable(f"Document {got} has the place of document {due} in {rows}.")
     return rows
 
 
@@ -83,9 +90,9 @@ fill_rows = Exercise(
         Mistake(
             "ties-taken-backwards",
             "of two documents of one length, you take the later one first.",
-            "Reversing a sorted list reverses its ties too, and so does sorting pairs of length "
-            "and index downwards. Sorting by length alone keeps ties in their order.",
-            altered(first_fit, ORDER, "(-lengths[i], -i)):"),
+            "Python's `sorted` keeps ties in their order, if the key is the length alone and you "
+            "do not flip its result. `argsort` may mix them, unless it is given `stable=True`.",
+            error=r"^Document \d+ has the place of",
         ),
         Mistake(
             "only-newest-row-tried",
