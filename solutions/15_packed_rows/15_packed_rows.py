@@ -162,7 +162,7 @@ pictures.grid(
 # %% offsets-tools [markdown]
 # Attention libraries call these `cu_seqlens`, for *cumulative sequence lengths*, and usually want
 # them as `int32`. Two tools will help you to make them. `cumsum` keeps a running total, and `F.pad`
-# adds zeros: so many in front, and so many behind.
+# adds zeros. Its pair of numbers says how many go in front, and how many behind.
 
 # %% offsets-tools-shown
 print(torch.tensor([10, 20, 30]).cumsum(dim=0))
@@ -205,7 +205,7 @@ grader.check("document_offsets", document_offsets)
 # the counts, it turns one value for each document into one for each token.
 
 # %% document-ids-shown
-document = torch.arange(3).repeat_interleave(lengths)  # (B,) -> (N,)
+document = torch.arange(len(lengths)).repeat_interleave(lengths)  # (B,) -> (N,)
 
 pictures.grid(document, axes=("N",), owners=document, tags="dogoxlynx", title="document")
 
@@ -224,9 +224,9 @@ print("index_add", torch.zeros(3).index_add(0, document, row.float()))
 
 # %% adding-up-explained [markdown]
 # No. `+=` reads the old totals once, and then writes to each slot several times, so only one token
-# of each word survives. `index_add(dim, index, values)` adds them all, and returns a new tensor. It
-# works on rows of features too. A stretch of a row is also called a **segment**, which gives the
-# next function its usual name.
+# of each word survives. `index_add(dim, index, values)` adds them all, and returns a new tensor.
+# Each token may also be a row of H features, if each total is too. A stretch of a packed row is
+# called a **segment**, which gives the next function its usual name.
 
 # %% segment_mean-statement [markdown]
 # Return the mean of each document's tokens, with **no loop over the batch** of documents. For
@@ -261,7 +261,8 @@ grader.check("segment_mean", segment_mean)
 
 # %% eos-bug [markdown]
 # Some data sets come already packed, with no lengths. An EOS token closes each document, and you
-# must find the document ids from that. Here its id is 8.
+# must find the document ids from that. A row's `document.bincount()` then gives its lengths.
+# Here the id of EOS is 8.
 #
 # **Find the bug.** This counts the EOS tokens along the row. It runs, and has the right shape.
 
@@ -280,8 +281,8 @@ pictures.grid(counted[0], axes=("T",), owners=counted[0], tags=tokens, title="co
 # token of *ox*. A mask made from this would let *ox* read a token that it does not have alone.
 
 # %% document_ids_from_eos-statement [markdown]
-# Give each token its document id, with **no loop over the batch**. An EOS belongs to the document
-# that it ends. Each of the R rows is numbered by itself, from 0.
+# Give each token its document id, with **no loop over the batch** of R rows. An EOS belongs to the
+# document that it ends. Each row is numbered by itself, from 0.
 #
 # | | | |
 # |---|---|---|
@@ -360,7 +361,7 @@ grader.check("packed_positions", packed_positions)
 # %% restart_without_mask-quiz
 
 # %% positions-alone [markdown]
-# Try it. The *o* of *ox* now has the value 1, as it does alone.
+# Try it. The values of *ox* are now 1 and 15, as they are alone. Are its means 1 and 8?
 
 # %% positions-alone-run
 print("ox, in the row:", attend(row, restarted)[3:5])
@@ -371,8 +372,8 @@ pictures.show(each_alone)
 draw_attended("In one row, with restarted positions", restarted)
 
 # %% block-diagonal [markdown]
-# The numbers have moved, and the colours are as mixed as before. **Restarting the positions does
-# not stop attention.** A position changes a token's value. Only the mask decides who reads it.
+# No, and the colours are as mixed as before. **Restarting the positions does not stop
+# attention.** A position changes a token's value. Only the mask decides who reads it.
 #
 # ## The document mask
 #
@@ -432,9 +433,9 @@ print(document_mask(torch.tensor([3, 2, 4])).int())
 grader.check("document_mask", document_mask)
 
 # %% play [markdown]
-# **Move the sliders.** One chooses the positions, and the other the mask. Only one of the six
-# settings gives every word the results that it has alone. Find the one in which no colours mix, and
-# yet *ox* is wrong. Which mask spoils even *dog*?
+# **Move the sliders.** One chooses the positions, and the other the mask. With "whole blocks", a
+# query sees all of its own document. Only one of the six settings gives every word the results that
+# it has alone. Can *ox* be wrong when no colours mix? Which mask spoils even *dog*?
 
 
 # %% play-repairs tags=["drawing"]
@@ -453,7 +454,7 @@ pictures.play(repairs, positions=("run on", "restart"), mask=("causal", "whole b
 
 # %% real-decoder [markdown]
 # Now give your two functions to the real decoder. `grader.audit` compares each document with itself
-# alone, and with `packed=True` it lays them in one row `(1, N)`.
+# alone, and with `packed=True` it lays them in one row `(1, N)`. It says `leak` if they differ.
 #
 # **Predict, then run.** Lesson 14 had two kinds of position. A learned one is looked up in a table.
 # A rotary one lets attention see only the distance from a query to a key. Which kind will forgive
@@ -690,7 +691,8 @@ if grader.ready(*for_packing):
 # %% real-documents [markdown]
 # Now real data. As in lesson 13, a document is a word's letters, which are the prompt, and then its
 # phonemes, which have the labels. `token_losses` does that lesson's shift, and returns a loss for
-# each label that is not -100. `pad_documents` makes an ordinary padded batch.
+# each label that is not -100. `mean_loss` is their mean. `pad_documents` makes an ordinary padded
+# batch.
 
 # %% real-documents-loaded
 from grader.data.pronunciations import load_pronunciations
@@ -883,13 +885,14 @@ if grader.ready("document_mask"):
     pictures.show(draw_mask(listed, title))
 
 # %% jagged [markdown]
-# It is the document mask again, a block at a time. FlexAttention's `B` is the number of rows. If
-# your rows differ, give it: with `B=None`, the blocks of row 0 are listed for them all.
+# It is the document mask again, a block at a time. Take care with FlexAttention's `B`, which counts
+# rows and not documents. With `B=None` it uses the blocks of row 0 for every row, and packed rows
+# differ.
 #
 # ## Jagged tensors
 #
 # A **jagged nested tensor** is a packed row and its offsets in one object. It acts like a batch
-# `(B, T, H)` in which T differs from row to row, so PyTorch keeps the documents apart for you.
+# `(B, T, H)` in which each document has its own T, so PyTorch keeps the documents apart for you.
 
 # %% jagged-run
 if grader.ready("document_offsets", "segment_mean"):
@@ -902,23 +905,10 @@ if grader.ready("document_offsets", "segment_mean"):
     print("its means:    ", jagged.mean(dim=1).flatten())
     print("your means:   ", segment_mean(jagged.values(), lengths).flatten())
 
-# %% jagged-attention [markdown]
-# Attention on it needs no mask to keep the documents apart.
-
-# %% jagged-attention-run
-if grader.ready("document_offsets", "segment_mean"):
-    heads = jagged.unsqueeze(2).transpose(1, 2)  # (B, 1 head, T, 1)
-    with warnings.catch_warnings(action="ignore"):  # it warns that nested tensors may change
-        attended = F.scaled_dot_product_attention(heads, heads, heads)
-
-    for word, part, result in zip(words, parts, attended.unbind(), strict=True):
-        x = part.unsqueeze(0)  # (1 head, T, 1)
-        same = torch.allclose(result, F.scaled_dot_product_attention(x, x, x))
-        print(f"{word:5}the same as alone: {same}")
-
 # %% jagged-limits [markdown]
-# That attention is not causal: it looks both ways within a document. On a CPU, in PyTorch 2.13, it
-# has a backward pass but refuses `is_causal=True`. So our decoder keeps its mask.
+# Attention on it keeps the documents apart with no mask. But on a CPU, in PyTorch 2.13, that
+# attention refuses `is_causal=True`, and this mean has no backward pass. So we trained with a plain
+# row and a mask.
 
 # %% recap [markdown]
 # ## Recap
@@ -1004,9 +994,9 @@ if gpt2 is not None:
 # make a document mask from positions that restart. But it does so only when there is no KV cache
 # and no `attention_mask`, and this model starts a cache unless it is told not to.
 #
-# So one cure is `use_cache=False`, and a mask of ones, such as a tokenizer returns, undoes it. The
-# other is your own mask, with four axes. Give it as 0 and minus infinity: the library's `"eager"`
-# attention adds it to the scores, where True and False would hide nothing.
+# So one cure is `use_cache=False`. It fails if you also pass a mask of ones, as a tokenizer returns.
+# The other is your own mask, with four axes. Give it as 0 and minus infinity: the library's
+# `"eager"` attention adds it to the scores, where True and False would hide nothing.
 
 
 # %% pretrained-cure-run

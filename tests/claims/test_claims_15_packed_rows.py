@@ -96,6 +96,11 @@ def test_the_count_of_the_quiz(lesson, model):
     assert tasks_of(LESSON)["scored_in_packed_row"].judge(len(token_losses(model, *batch))).passed
 
 
+def test_counting_a_rows_document_ids_gives_its_lengths(lesson):
+    document = lesson["document_ids_from_eos"](lesson["stream"], 8)[0]
+    assert document.bincount().tolist() == [4, 3, 5]
+
+
 def test_one_setting_of_the_sliders_repairs_the_row(lesson):
     frames = {
         setting: lesson["repairs"](*setting).text
@@ -144,13 +149,22 @@ def test_a_block_mask_without_b_lists_the_blocks_of_row_0():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_jagged_attention_on_a_cpu_goes_backward_and_is_never_causal():
+def test_jagged_attention_on_a_cpu_keeps_documents_apart_and_is_never_causal():
     parts = [torch.randn(n, 1, 8, requires_grad=True) for n in (3, 2, 4)]
     heads = torch.nested.as_nested_tensor(parts, layout=torch.jagged).transpose(1, 2)
-    F.scaled_dot_product_attention(heads, heads, heads).values().sum().backward()
-    assert all(part.grad.abs().sum() > 0 for part in parts)
+    attended = F.scaled_dot_product_attention(heads, heads, heads)
+    for part, result in zip(parts, attended.unbind(), strict=True):
+        alone = part.transpose(0, 1)
+        assert_close(result, F.scaled_dot_product_attention(alone, alone, alone))
     with pytest.raises(RuntimeError, match="No viable backend"):
         F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+
+
+def test_a_jagged_mean_has_no_backward_pass():
+    parts = [torch.randn(n, 2, requires_grad=True) for n in (3, 2, 4)]
+    means = torch.nested.as_nested_tensor(parts, layout=torch.jagged).mean(dim=1)
+    with pytest.raises(RuntimeError):
+        means.sum().backward()
 
 
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
