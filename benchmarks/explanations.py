@@ -71,7 +71,7 @@ def wrong_answers(lesson: str, options: argparse.Namespace) -> Iterator[tuple[st
 def trials_of(lesson: str, options: argparse.Namespace) -> Iterator[Trial]:
     for name, slip in wrong_answers(lesson, options):
         task = tasks_of(lesson)[name]
-        answer = answer_from(slip.source, lesson, task)
+        answer = answer_from(slip.source, lesson, task, after_solving=True)
         with Meter(most_steps=3_000_000) as meter:
             observe(task, answer, 0)
         if meter.has_stopped:  # its check never ends

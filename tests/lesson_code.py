@@ -7,6 +7,7 @@ import linecache
 import os
 import zlib
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from unittest import mock
 
@@ -51,9 +52,13 @@ def answer_in(folder, lesson, task):
     return answer_from(cells_of(folder, lesson)[f"{task.id}-answer"]["source"], lesson, task)
 
 
-def answer_from(source, lesson, task):
-    """As if this source were the answer's cell."""
+def answer_from(source, lesson, task, *, after_solving=False):
+    """As if this source were the answer's cell, and perhaps those above it were solved."""
     cells, namespace = cells_of(STARTERS, lesson), dict(starter_namespace(lesson))
+    above = takewhile(lambda name: name != f"{task.id}-answer", cells) if after_solving else ()
+    for name in (name for name in above if name.endswith("-answer")):
+        if "# Script" not in (solution := cells_of(SOLUTIONS, lesson)[name]["source"]):
+            run_cell(solution, namespace)
     if isinstance(task, Exercise) and task.script:
         return ScriptAnswer(source, namespace)
     run_cell(source, namespace)

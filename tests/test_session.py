@@ -130,3 +130,29 @@ def test_a_console_that_is_not_utf8_gets_a_verdict():
     environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
     assert b"padding_function: `pad_sequence` is right." in printed
+
+
+def test_a_stub_that_the_answer_calls_is_named():
+    def stub(outputs, lengths):
+        raise NotImplementedError()
+
+    assert "not attempted yet" in str(failure(stub))
+    assert "it calls `unwritten`" in str(failure(lambda outputs, lengths: unwritten(lengths)))
+
+
+def unwritten(lengths):
+    raise NotImplementedError()
+
+
+def document_offsets(lengths):
+    return torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+
+
+def test_an_answer_that_has_passed_is_not_underlined_for_another():
+    def boundary_labels(labels, lengths):
+        return labels.index_fill(0, document_offsets(lengths), -100)
+
+    helper = document_offsets.__code__.co_firstlineno + 1
+    assert failure(boundary_labels, "boundary_labels").line == helper
+    grader.check("document_offsets", document_offsets)
+    assert failure(boundary_labels, "boundary_labels").line != helper

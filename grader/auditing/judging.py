@@ -207,7 +207,7 @@ class Judge:
                     "alone. Use call to return each row's own, or demand one with reduction."
                 )
                 continue
-            for trial in (t for t in self.trials.values() if path in t.reading.pooled):
+            for trial in (t for t in (batched, *self.trials.values()) if path in t.reading.pooled):
                 leaf = trial.reading.pooled[path]
                 is_whole = len(leaf.alone) == len(trial.batch.order) and trial.batch.whole is None
                 if is_whole and max(trial.batch.order) < self.runner.sequences.count:

@@ -26,8 +26,11 @@ def judge(task: Exercise | Quiz, record: Record, seed: int, *, hold_back: bool =
         why = "Give it the function or class itself: its name, with no brackets after it."
         return _wrong(task, f"the check was given {describe(record.given)}.", why)
     if record.outcomes[-1].stub:
+        what = "not attempted yet."
+        if callee := record.outcomes[-1].callee:
+            what = f"it calls `{callee}`, which is not written yet."
         why = "Replace the line `raise NotImplementedError()` with your code, and run that cell."
-        return Verdict(task.id, Status.NOT_ATTEMPTED, "not attempted yet.", why, has_hints=True)
+        return Verdict(task.id, Status.NOT_ATTEMPTED, what, why, has_hints=True)
 
     with isolated():
         expected = expected_outcomes(task, seed)

@@ -34,6 +34,7 @@ class Outcome:
     line: str = ""  # the student's own line, if it raised there
     site: str = ""  # the expression there, with kinds for its variables
     stub: bool = False
+    callee: str = ""  # where it raised, if that is another of the student's functions
     changed: list[str] = field(default_factory=list)
     tracked: list[bool] = field(default_factory=list)  # for each float result: has it a gradient?
     gradients: dict[str, Any] = field(default_factory=dict)
@@ -185,7 +186,8 @@ def _raised(error: BaseException) -> Outcome:
     # torch raises NotImplementedError too, for an operation on the wrong dtype.
     stub = type(error) is NotImplementedError and (not error.args or site.line.startswith("raise"))
     kind = "" if isinstance(error, Unusable) else f"{type(error).__name__}: "
-    return Outcome(error=f"{kind}{error}"[:600], line=site.line, site=site.typed, stub=stub)
+    said = f"{kind}{error}"[:600]
+    return Outcome(error=said, line=site.line, site=site.typed, stub=stub, callee=site.callee)
 
 
 def _notebook_names(answer: Answer) -> list[str]:

@@ -19,6 +19,7 @@ class Site:
 
     line: str = ""
     typed: str = ""  # the expression with kinds for its variables: `<Tensor>[<Tensor>, <tuple>]`
+    callee: str = ""  # the function or class that it is in, if the user's other code called that
 
 
 def site_of(error: BaseException) -> Site:
@@ -28,7 +29,8 @@ def site_of(error: BaseException) -> Site:
     if not own:
         return Site()
     frame, place = own[-1]
-    return Site(place.line or "", _typed(_expression(place), frame))
+    outer, inner = (f.f_code.co_qualname.partition(".")[0] for f in (own[0][0], frame))
+    return Site(place.line or "", _typed(_expression(place), frame), inner * (inner != outer))
 
 
 def _expression(place: traceback.FrameSummary) -> str:

@@ -32,7 +32,7 @@ MOST_POINTERS = 3
 class Failure:
     seed: int
     case: int  # the one that the verdict shows
-    is_loop: bool = False
+    settled: frozenset[str] = frozenset()  # other exercises, whose answers this one may call
 
 
 @lru_cache(maxsize=256)
@@ -71,6 +71,7 @@ class _Inquiry:
         self.exercise, self.answer, self.failure = exercise, answer, failure
         self.cases = cases_of(exercise, failure.seed)
         self._copies: dict[int, Any] = {}
+        self._only_loops = False
         numbers = dict.fromkeys((failure.case, contrasting_case(exercise, failure.case)))
         samples = [Sample(self.cases[n], sizes_in(exercise, failure.seed, n)) for n in numbers]
         axes = exercise.input_axes
@@ -101,7 +102,7 @@ class _Inquiry:
 
     def explanation(self, attempts: Attempts) -> Explanation:
         study = self.study
-        edits = [] if self.failure.is_loop else followed_back(study, self._cures(attempts))
+        edits = followed_back(study, self._cures(attempts))
         pointers, conclusion = self._pointers(edits)
         pictures = self._first_wrong_value(edits[0]) if len(edits) == 1 else first_spoilt(study)
         is_certain = len(pointers) == 1
@@ -116,7 +117,7 @@ class _Inquiry:
 
     def _pointers(self, edits: list[Edit]) -> tuple[list[Pointer], str]:
         study = self.study
-        if self.failure.is_loop:
+        if self._only_loops:
             roles = roles_of(self.exercise)
             few, many = (
                 study.record(self.cases[roles.index(r)], larger=True) for r in (Role.FEW, Role.MANY)
@@ -158,12 +159,16 @@ class _Inquiry:
         def is_wholly_right(number: int) -> bool:
             return is_right(exercise, expected[number], outcome(number))
 
+        seen = {}
         for number in dict.fromkeys((self.failure.case, *range(len(public)))):
             want, got = expected[number], outcome(number)
+            seen[number] = got
             if not is_right(exercise, want, got):
                 is_plain = got.error or result_difference(exercise, want, got)
                 quick = partial(has_right_result if is_plain else is_wholly_right, number)
-                return cures(self.study, quick, passes_every_case, attempts)
+                settled = self.failure.settled - {exercise.id}
+                return cures(self.study, quick, passes_every_case, attempts, settled)
+        self._only_loops = bool(loop_fault(exercise, [seen[n] for n in sorted(seen)]))
         return []
 
     def _first_wrong_value(self, edit: Edit) -> list[Drawn]:

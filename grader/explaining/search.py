@@ -1,7 +1,7 @@
 """Tries edits until one makes every case pass, which proves that the fault can be mended there."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from itertools import groupby
 
@@ -25,8 +25,12 @@ def cures(
     mends_the_case: Callable[[], bool],
     passes_every_case: Callable[[], bool],
     attempts: Attempts,
+    settled: Container[str],
 ) -> list[Edit]:
-    """The likeliest edits that make the answer right, and at most one for each line."""
+    """The likeliest edits that make the answer right, and at most one for each line.
+
+    Functions that are `settled` are left alone: mending this answer there would break another.
+    """
     spent, deadline = 0, time.monotonic() + MOST_SECONDS
     found: dict[tuple[int, int], Edit] = {}
     numbered = enumerate(_in_order(study))
@@ -36,7 +40,7 @@ def cures(
             line = edit.unit, unit.line_at(edit.span.start)
             if spent > BUDGET or time.monotonic() > deadline:
                 return list(found.values())
-            if line in found or not attempts.begin(number):
+            if line in found or unit.name in settled or not attempts.begin(number):
                 continue
             meter = Meter(study.most_steps)
             # An edit can raise anything, and can fail to compile.

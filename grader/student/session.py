@@ -12,7 +12,6 @@ from grader.base.notebooks import course_answer, demonstrations
 from grader.checking.cards import card, listing, verdict_card
 from grader.checking.cases import PUBLIC_SEED
 from grader.checking.exercise import Exercise
-from grader.checking.general_mistakes import LOOPS_OVER_BATCH
 from grader.checking.judge import judge
 from grader.checking.observe import observe
 from grader.checking.scripts import ScriptAnswer
@@ -76,7 +75,7 @@ def _explained(exercise: Exercise, answer: Any, verdict: Verdict, case: int) -> 
     from grader.explaining.failure import Failure, explain
     from grader.explaining.view import explained
 
-    failure = Failure(PUBLIC_SEED, case, is_loop=verdict.mistake == LOOPS_OVER_BATCH.id)
+    failure = Failure(PUBLIC_SEED, case, frozenset(_passed))
     return explained(verdict, explain(exercise, answer, failure))
 
 

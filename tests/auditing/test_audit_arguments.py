@@ -1,5 +1,7 @@
 """Packed rows, dicts and labels, losses, gradients, causality, generation, and the wider trials."""
 
+import re
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -146,6 +148,7 @@ def test_a_lone_loss_is_named_and_may_be_demanded(name):
     for demanded in LOSSES:
         report = audit(LOSSES[name], features(*LENGTHS), reduction=demanded)
         assert report.cause == (None if demanded == name else "loss"), report
+        assert bool(re.search("in one batch +changed", str(report))) == (demanded != name), report
 
 
 def test_a_loss_on_some_tokens_only_is_a_mean_over_tokens():

@@ -29,7 +29,8 @@ from tests.courses import (
 )
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the guide's commands are a POSIX shell's")
-GUIDE = (Path(__file__).parents[2] / "docs" / "instructors.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+GUIDE = "".join((DOCS / name).read_text("utf-8") for name in ("instructors.md", "adapting.md"))
 
 
 def blocks(language):
@@ -106,14 +107,14 @@ def take_the_private_exercise(course, answer, home):
     assert grade(course, "01").status == 0
     automatic = right.points - 3
     assert scores(course, "01_embedding") == {
-        "exampleada-101": automatic,
-        "exemplezo-102": automatic - 5,
+        "aexample": automatic,
+        "zexemple": automatic - 5,
     }
-    marks = result_of(course, "exemplezo-102", "01_embedding")["marks"]
+    marks = result_of(course, "zexemple", "01_embedding")["marks"]
     assert [f["mistake"] for m in marks for f in m["findings"] if f["mistake"]] == [
         "total-includes-padding"
     ]
-    assert "is right" in feedback_of(course, "exemplezo-102", "01_embedding")
+    assert "is right" in feedback_of(course, "zexemple", "01_embedding")
     assert "a person has still to mark" in run(course, "export", "01").said
     assert [s for s in column(course / "grades.csv", "score") if s] == [f"{automatic - 5:g}"]
 
@@ -143,11 +144,17 @@ def test_a_term(tmp_path, umask):
     course = reader.folder
     marks = [f"{FULL}.00", *(str(FULL - lost) for lost in (0, 2, 0, 4, 3)), ""]
     assert column(course / "upload.csv", "Padding (501)") == marks
-    assert "Late in Canvas: osamplecian-103" in reader.said
+    assert "Late in Canvas: cosample" in reader.said
     with zipfile.ZipFile(course / "feedback.zip") as pages:
         assert "osamplecian_LATE_103_9003_02_padding-feedback.ipynb" in pages.namelist()
 
-    reader.follow("nbgrader db assignment add")
+    reader.follow("mindthepad paper")
+    assert reader.said.count("==== Question") == 6
+    reader.follow("mindthepad export --totals")
+    assert column(course / "term.csv", "02_padding") == ["18", "18", "15", "15", "excused", "16"]
+    assert run(course, "override", "02", "dbeispiel", "--undo").status == 0  # its scale will change
+
+    reader.follow("mindthepad release --lessons 01 --written")
     assert "last-column-not-last-step" in (course / "report.html").read_text("utf-8")
     assert "(4 points)" in Paper(folder=course / "lessons")["masked_mean-statement"]["source"]
 
@@ -157,8 +164,8 @@ def test_a_term(tmp_path, umask):
 
     reader.follow("mindthepad grade 02")
     assert "another version" in reader.said
-    assert scores(course)["exampleada-101"] == FULL + 1
-    assert scores(course)["ejemploeva-105"] == FULL + 1 - 4
+    assert scores(course)["aexample"] == FULL + 1
+    assert scores(course)["eejemplo"] == FULL + 1 - 4
 
     ours = scores(course)
     reader.follow("nbgrader export")

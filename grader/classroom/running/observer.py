@@ -106,5 +106,5 @@ class Observer:
     def _explanation(self, task: Task, answer: Any) -> str:
         if not isinstance(task, Exercise) or task.id not in self.failures:
             return ""
-        failure = Failure(self.setup.seeds[task.id], self.failures[task.id])
+        failure = Failure(self.setup.seeds[task.id], self.failures[task.id], frozenset(self.tasks))
         return to_json(explain(task, answer, failure, in_sandbox=True))
