@@ -156,3 +156,11 @@ def test_an_answer_that_has_passed_is_not_underlined_for_another():
     assert failure(boundary_labels, "boundary_labels").line == helper
     grader.check("document_offsets", document_offsets)
     assert failure(boundary_labels, "boundary_labels").line != helper
+
+
+def test_an_error_is_not_put_on_a_line_that_another_leads_to():
+    def answer(outputs, lengths):
+        places = [999 for _ in lengths]
+        return [outputs.select(2, place) for place in places]
+
+    assert "no other line leads to it" not in str(failure(answer))

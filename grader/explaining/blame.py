@@ -64,7 +64,10 @@ def _uses_only_inputs(study: Study, unit: int, node: Any) -> bool:
     names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
     origins = (set_at[unit, name] for name in names if (unit, name) in set_at)
     is_alone = len({place.unit for place in study.recording.made}) <= 1
-    return is_alone and "self" not in names and all(place.is_entry for place in origins)
+    # A comprehension's variable is set by no line, and may come from any.
+    stored = (n for n in ast.walk(study.units[unit].tree) if isinstance(n, ast.Name))
+    unseen = {n.id for n in stored if isinstance(n.ctx, ast.Store) and (unit, n.id) not in set_at}
+    return is_alone and not names & {"self", *unseen} and all(place.is_entry for place in origins)
 
 
 def loops_over_rows(study: Study, few: Recording, many: Recording) -> list[Pointer]:
