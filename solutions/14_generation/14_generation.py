@@ -31,7 +31,7 @@ from grader.training.pretrained import load_pretrained
 # ## One word at a time
 #
 # Lesson 13's model reads a word's letters and SOS, and goes on with its phonemes. Here it comes
-# already trained, and gets about nine phonemes in ten right. (The dictionary has AO in *dog*.)
+# already trained, and gets about nine phonemes in ten right.
 #
 # To **generate**, run the model on the prompt, and take the token with the largest logit in the
 # last column. That is the **greedy** choice. Add it to the row, and repeat until the model writes
@@ -176,9 +176,9 @@ for kind, decoder in {"rotary": model, "learned": Decoder(rotary=False)}.items()
         print(f"{kind}, {change}: {'the same' if same else 'changed'}")
 
 # %% count-real [markdown]
-# Rotary positions forgive a shift, and nothing forgives a gap. Counting the real tokens is right
-# for every model. The tool is `cumsum`, a running total along an axis: it turns `[2, 0, 1, 3]` into
-# `[2, 2, 3, 6]`.
+# Rotary positions forgive a shift, and neither kind forgives a gap. Counting the real tokens is
+# right for both. The tool is `cumsum`, a running total along an axis: it turns `[2, 0, 1, 3]` into
+# `[2, 2, 3, 6]`. It counts True as 1.
 
 # %% position_ids-statement [markdown]
 # Number each row's real tokens from 0, with **no loop over the batch**.
@@ -299,7 +299,7 @@ pictures.side_by_side(
 # query sees only the first key.
 #
 # The padding must be hidden too. A query in the left padding is then allowed no key at all. That
-# function gives it zeros, not NaN, and no real token reads the result.
+# does no harm here: PyTorch's attention gives it zeros, not NaN, and no real token reads them.
 
 # %% cache_mask-statement [markdown]
 # Make `allowed` for the newest tokens of a batch, with **no loop over the batch**.
@@ -331,7 +331,8 @@ grader.check("cache_mask", cache_mask)
 
 # %% prefill [markdown]
 # Your two functions make the prefill of a batch, in which every column is new. `grader.audit` runs
-# each prompt alone and in several batches, and compares the logits.
+# each prompt alone and in several batches, and compares the logits. It says **leak** if the padding
+# or another row has changed them.
 
 
 # %% prefill-defined
@@ -454,8 +455,9 @@ token_grid(
 # | in | `eos_id`, `pad_id` | two ints, which may be equal |
 # | out | | a `long` tensor `(B, N)`: each row's tokens up to and including its first `eos_id`, then `pad_id` |
 #
-# Stop as soon as every row has ended, so that N is the length of the longest completion. Leave the
-# inputs unchanged.
+# Stop as soon as every row has ended, or after `max_new` tokens, so that N is the length of the
+# longest completion. Until then `step` needs an id for every row; for one that has ended, any will
+# do. Leave the inputs unchanged.
 
 
 # %% write_completions-answer
@@ -518,8 +520,9 @@ if grader.ready(*pieces):
 
 # %% measure [markdown]
 # Now 1,000 words that the model was not trained on, in batches of 100. The **phoneme error rate**
-# counts the phonemes that must be changed, added or removed to match the dictionary. The last way
-# keeps your mask and positions, and changes only the side. The first is slow, so give it a moment.
+# counts the phonemes that must be changed, added or removed to match the dictionary, as a share of
+# the dictionary's. We try three right ways, and then your generator padded on the right, with its
+# mask and positions kept. One word at a time is slow, so give it a moment.
 
 # %% measure-run tags=["nbval-ignore-output"]
 if grader.ready(*pieces):
@@ -560,11 +563,11 @@ if grader.ready(*pieces):
 # %% penalty [markdown]
 # ## Other ways to choose
 #
-# The rule also covers what is done to the logits. A greedy model tends to repeat itself, so a
-# **penalty** often lowers the logits of the tokens that a row already holds.
+# Batching must not change what is done to the logits, either. A greedy model tends to repeat
+# itself, so a **penalty** often lowers the logits of the tokens that a row already holds.
 #
-# Here are the three words with lesson 02's small ids, and ten tokens whose logits are all 0. As
-# often happens, the pad id is also EOS. Here both are 0.
+# Here are the three words with lesson 02's small ids, and a vocabulary of ten, whose logits are all
+# 0. As often happens, the pad id is also EOS. Here both are 0.
 #
 # **Find the bug.** What will this penalty do to the short rows?
 
@@ -593,6 +596,9 @@ pictures.side_by_side(
 # %% penalty-explained [markdown]
 # They are penalised for their padding, which is EOS. So a prompt becomes less likely to end,
 # because a longer one shares its batch.
+#
+# The cure needs to know which ids each row holds. Lesson 01's `F.one_hot(ids, V)` says that for
+# each slot, as `(B, T, V)`. And `any(dim=...)` says whether anything along an axis is True.
 
 # %% penalise_repeats-statement [markdown]
 # Subtract `penalty` from the logit of each id that is among the row's own real tokens, once however
@@ -674,7 +680,7 @@ pictures.side_by_side(
 # %% continuous [markdown]
 # ## Continuous batching
 #
-# A server has a queue of prompts, called **requests**, and room for only so many rows. In our
+# A server has a queue of prompts, called **requests**, and only so many **places** for rows. In our
 # batches, a row that has ended keeps its place until the slowest is done. In **continuous
 # batching** it leaves at once, and the next request takes its place.
 #
@@ -769,8 +775,8 @@ grader.check("keep_rows", keep_rows)
 # A new request gets a prefill of its own, so its cache has another width. To join the two, pad the
 # narrower on the left.
 #
-# `F.pad(x, (2, 0))` puts two zeros before the last axis and none after; for a bool tensor, zero is
-# False. Each further pair of numbers is for the axis before.
+# `F.pad(x, (2, 0))` puts two zeros at the start of the last axis, and none at its end. For a bool
+# tensor, zero is False. Each further pair of numbers is for the axis before.
 
 # %% joining-picture tags=["drawing"]
 # Draws lynx under way, ox after its prefill, and the two joined.
@@ -851,7 +857,7 @@ def serve(prompts, places=100):
             completions[request].append(token)
 
         stays = [completions[i][-1] != EOS and len(completions[i]) < MAX_NEW for i in running]
-        running = list(compress(running, stays))
+        running = list(compress(running, stays))  # those for which `stays` is True
         if running:
             keep = torch.tensor(stays, device=tokens.device)  # (rows,)
             logits, mask, cache = cached_step(model, tokens[keep], *keep_rows(mask, cache, keep))
@@ -900,8 +906,8 @@ for total in ((large + small) + small, large + (small + small)):
 # %% rounding-explained [markdown]
 # In a near tie, rounding chooses the token, and all that follows is built on it. So when a
 # completion differs in a batch, compare the logits at the first token that differs. Rounding moves
-# them in their last digits, and far less again in `float64`. A leak stays as large as it was.
-# `grader.audit` makes that test for you, when you give it logits.
+# only their last digits. Run both again in `float64`: rounding all but vanishes, and a leak stays
+# as large as it was. `grader.audit` makes that test for you, when you give it logits.
 
 # %% generation_symptoms-quiz
 

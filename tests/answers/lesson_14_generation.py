@@ -203,11 +203,13 @@ right("write_completions")(looping())
 
 
 @right("write_completions")
-def tidied_afterwards(step, logits, mask, cache, max_new, eos_id, pad_id):
+def tidied_afterwards(step, logits, mask, cache, max_new, eos_id, pad_id, stops=True):
     chosen = []
     for _ in range(max_new):
         chosen.append(logits.argmax(-1))
         logits, mask, cache = step(chosen[-1], mask, cache)
+        if stops and (torch.stack(chosen) == eos_id).any(0).all():
+            break
     chosen = torch.stack(chosen).T
     is_eos = (chosen == eos_id).long()
     after = is_eos.cumsum(1) > is_eos
@@ -245,6 +247,16 @@ def tests_before_keeping(step, logits, mask, cache, max_new, eos_id, pad_id):
     return torch.stack(kept, 1)
 
 
+@wrong("write_completions", "stops-a-step-late")
+def waits_for_padding(step, logits, mask, cache, max_new, eos_id, pad_id):
+    done, kept = torch.zeros(len(mask)).bool(), []
+    while len(kept) < max_new and not (kept and kept[-1].eq(pad_id).all()):
+        kept.append(logits.argmax(1).masked_fill(done, pad_id))
+        done |= kept[-1] == eos_id
+        logits, mask, cache = step(kept[-1], mask, cache)
+    return torch.stack(kept, 1)
+
+
 @wrong("write_completions", "first-eos-missed")
 def first_token_apart(step, logits, mask, cache, max_new, eos_id, pad_id):
     done, kept = torch.zeros(len(mask)).bool(), [logits.argmax(1)]
@@ -262,6 +274,7 @@ all_wrong(
     ("finished-rows-not-frozen", looping(flags=lambda chosen, done, eos: chosen == eos)),
     ("own-eos-padded", looping(lambda c, done, eos, pad: c.masked_fill(done | (c == eos), pad))),
     ("runs-to-the-limit", looping(stop=lambda done: False)),
+    ("steps-after-the-end", lambda *inputs: tidied_afterwards(*inputs, stops=False)),
     ("max-new-not-kept", looping(limit=lambda n: n + 1)),
     ("max-new-not-kept", looping(limit=lambda n: 24)),
     ("step-results-dropped", looping(feed=lambda s, w, m, c: (s(w[:, -1], m, c)[0], m, c))),
@@ -354,6 +367,7 @@ def a_start_for_each_row(mask, cache, keep):
 all_wrong(
     "keep_rows",
     ("rows-not-removed", lambda m, c, k: (m.masked_fill(~k[:, None], False), c)),
+    ("rows-not-removed", lambda m, c, k: keeping()(m & k[:, None], c, torch.ones_like(k))),
     ("empty-columns-kept", lambda m, c, k: (m[k], each(lambda x: x[k], c))),
     ("empty-columns-kept", keeping(lambda m, k: m.any(0))),
     ("real-columns-cut", keeping(lambda m, k: slice(-m[k].sum(1).min(), None))),
@@ -361,6 +375,7 @@ all_wrong(
     ("cache-out-of-line", keeping(cut=lambda x, k, used: x[k])),
     ("cache-out-of-line", keeping(cut=lambda x, k, used: x[k][..., -used.sum() :])),
     ("cache-out-of-line", keeping(cut=lambda x, k, used: x[k][:, used])),
+    ("mask-and-cache-cut-apart", keeping(cut=lambda x, k, used: x[k, :, : used.sum()])),
     ("rows-paired-with-columns", keeping(cut=lambda x, k, used: x[k, :, used, :])),
     ("mask-inverted", lambda m, c, k: keeping()(m, c, ~k)),
     ("keys-and-values-confused", lambda m, c, k: keeping()(m, [(v, key) for key, v in c], k)),
@@ -431,6 +446,10 @@ all_wrong(
     ("joined-sizes-differ", joining(keys=lambda x, n: F.pad(x, (n, 0)))),
     ("joined-sizes-differ", joining(keys=lambda x, n: x)),
     ("newcomers-first", lambda m, c, new_m, new_c: joining()(new_m, new_c, m, c)),
+    (
+        "newcomers-first",
+        lambda m, c, *new: (joining()(m, c, *new)[0], joining()(*new, m, c)[1]),
+    ),
     ("layers-lost", lambda m, c, new_m, new_c: joining()(m, c[:1], new_m, new_c[:1])),
     (
         "keys-and-values-confused",

@@ -59,6 +59,8 @@ CACHE_PADS = "(0, 0, width - x.size(2), 0)"
 MASK_PADS = "(width - m.size(1), 0)"
 CACHE_ON_RIGHT = (CACHE_PADS, "(0, 0, 0, width - x.size(2))")
 MASK_ON_RIGHT = (MASK_PADS, "(0, width - m.size(1))")
+CACHE_REVERSED = ("in parts", "in parts[::-1]")
+MASK_REVERSED = ("cat(masks)", "cat(masks[::-1])")
 
 join_rows = Exercise(
     "join_rows",
@@ -140,9 +142,13 @@ join_rows = Exercise(
         ),
         Mistake(
             "newcomers-first",
-            "the new rows come before the old ones.",
+            "the new rows come before the old ones, in your mask or your cache.",
             "The caller keeps a list of which request is in which row, and adds to its end.",
-            altered(batched, "in parts", "in parts[::-1]", "cat(masks)", "cat(masks[::-1])"),
+            (
+                altered(batched, *CACHE_REVERSED, *MASK_REVERSED),
+                altered(batched, *CACHE_REVERSED),
+                altered(batched, *MASK_REVERSED),
+            ),
         ),
         common.KEYS_AND_VALUES_CONFUSED.by(
             altered(batched, "(k, v), (new_k, new_v)", "(v, k), (new_v, new_k)"),

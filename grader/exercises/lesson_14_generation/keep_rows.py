@@ -65,6 +65,9 @@ keep_rows = Exercise(
             (
                 lambda mask, cache, keep: (mask & keep[:, None], cache),
                 altered(
+                    batched, "kept =", "mask, keep = mask & keep[:, None], keep | True; kept ="
+                ),
+                altered(
                     batched,
                     "used =",
                     "keep, stays = keep | True, keep; used =",
@@ -96,7 +99,11 @@ keep_rows = Exercise(
                 altered(batched, PAIR, "(k[keep], v[keep])"),
                 altered(batched, PAIR, "(k[:, :, used], v[:, :, used])"),
                 altered(batched, "v[keep][:, :, used]", "v[keep]"),
+                altered(batched, "k[keep][:, :, used]", "k[keep]"),
+                altered(batched, "v[keep]", "v"),
                 altered(batched, "mask[keep][:, used]", "mask[keep]"),
+                altered(batched, "mask[keep][:, used]", "mask[:, used]"),
+                altered(batched, "mask[keep][:, used]", "mask"),
                 *(
                     altered(batched, PAIR, f"(k[keep]{cut}, v[keep]{cut})")
                     for cut in (
@@ -104,10 +111,21 @@ keep_rows = Exercise(
                         "[..., int((~used).sum()) :]",
                         "[:, -int(used.sum()) :]",
                         "[..., -int(used.sum()) :]",
+                        "[:, :, int(used.sum()) :]",
                         "[:, used]",
                         "[..., used]",
                     )
                 ),
+            ),
+        ),
+        Mistake(
+            "mask-and-cache-cut-apart",
+            "your mask and your cache are cut at different ends.",
+            "Their shapes agree, but the mask now describes other columns than the cache holds. "
+            "Which end holds the empty ones?",
+            (
+                altered(batched, PAIR, PAIR.replace("used", "used.flip(0)")),
+                altered(batched, "mask[keep][:, used]", "mask[keep][:, used.flip(0)]"),
             ),
         ),
         Mistake(

@@ -7,7 +7,16 @@ import torch
 from torch import Tensor
 
 from grader.checking.compare import describe
-from grader.checking.exercise import LAYOUTS, Exercise, Inputs, Layout, Mistake, Unusable, altered
+from grader.checking.exercise import (
+    LAYOUTS,
+    Answer,
+    Exercise,
+    Inputs,
+    Layout,
+    Mistake,
+    Unusable,
+    altered,
+)
 from grader.checking.plain import to_plain
 from grader.exercises import catalogue
 from grader.exercises.lesson_14_generation import common
@@ -94,6 +103,17 @@ def prefilled(layout: Layout, spare: int = 2, pad_is_eos: bool = False) -> Input
     }
 
 
+def counting_steps(answer: Answer, **inputs: Any) -> Any:
+    """Cutting the result afterwards must not hide a loop that ran on. One spare call is allowed."""
+    step, result = inputs["step"], answer(*inputs.values())
+    longest = int(step.ends.max()) + 1
+    if isinstance(result, Tensor) and result.shape[1:] == (longest,) and step.calls > longest:
+        raise Unusable(
+            f"Every row had ended after {longest - 1} calls of `step`, and you made {step.calls}."
+        )
+    return result
+
+
 def write_one_by_one(step: Any, logits: Tensor, mask: Tensor, cache: Cache, *rules: int) -> Tensor:
     max_new, eos_id, pad_id = rules
     rows = []
@@ -140,6 +160,7 @@ write_completions = Exercise(
         lambda: prefilled(LAYOUTS[3], pad_is_eos=True),
     ),
     axes={"logits": "B V", "mask": "B K", "result": "B N"},
+    probe=counting_steps,
     no_loop=True,
     gradients=False,
     reference=write_one_by_one,
@@ -190,9 +211,23 @@ write_completions = Exercise(
         Mistake(
             "runs-to-the-limit",
             "your result is always `max_new` wide.",
-            "When the last row has ended, every further step costs a pass of the model and adds "
-            "only padding.",
+            "After the last row has ended there is only padding. Does your loop stop there? If "
+            "you made the result at its full width, which of its columns were written?",
             altered(batched, "break", "pass"),
+        ),
+        Mistake(
+            "stops-a-step-late",
+            "your result can end in a column that holds only padding.",
+            "The slowest row writes its EOS a step before it writes padding. Which of the two does "
+            "your loop wait for?",
+            altered(batched, "ended.all()", "(tokens == pad_id).all()"),
+        ),
+        Mistake(
+            "steps-after-the-end",
+            "your loop goes on after every row has ended.",
+            "Cutting the result afterwards gives the right width, but each of those steps has "
+            "cost a pass of the model. What can the loop test, to know that it is done?",
+            error=r"^Every row had ended",
         ),
         Mistake(
             "max-new-not-kept",
