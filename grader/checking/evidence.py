@@ -140,7 +140,8 @@ def tensor_picture(
 def _as_text(plain: Any) -> str:
     match plain:
         case np.ndarray():
-            return _as_text(plain.tolist()) if 0 < plain.size <= MOST_DRAWN else describe(plain)
+            is_readable = 0 < plain.size <= MOST_DRAWN and plain.ndim <= 3
+            return _as_text(plain.tolist()) if is_readable else describe(plain)
         case list():
             return f"[{', '.join(map(_as_text, plain[:MOST_DRAWN]))}]"
         case dict():
