@@ -87,7 +87,7 @@ query = torch.tensor([1.0, 1.0])  # (D,)
 dog_keys = torch.tensor([[1.0, 0.0], [1.0, 2.0], [-1.0, 0.0]])  # (T, D)
 dog_values = torch.tensor([3.0, 1.0, 4.0])  # (T,): one number each, so you can follow by eye
 
-scores = dog_keys @ query / 2**0.5  # (T,)
+scores = dog_keys @ query / query.size(0) ** 0.5  # (T,)
 weights = scores.softmax(dim=0)  # (T,)
 print(f"result: {weights @ dog_values:.2f}")
 
@@ -163,7 +163,7 @@ pictures.side_by_side(
 
 # %% causal_attention-statement [markdown]
 # Write causal attention, with **no loop over the batch**. The query in column `t` scores the keys in
-# columns 0 to `t` of its own row and head, as in the example with *dog*.
+# columns 0 to `t` of its own row and head, each with a dot product divided by √D.
 #
 # | | | |
 # |---|---|---|
@@ -172,6 +172,9 @@ pictures.side_by_side(
 # | out | `weights` | floats `(B, heads, T, T)`: queries down, keys across, and 0 for a later key |
 #
 # In PyTorch, infinity is `torch.inf`. Leave the inputs unchanged, and let gradients through.
+#
+# A tensor lives on a **device**, the CPU or a GPU. The checks use the CPU, but training uses a GPU
+# if you have one. So give `device=keys.device` to any new tensor, such as a `torch.arange`.
 
 
 # %% causal_attention-answer
@@ -228,7 +231,8 @@ pictures.play(two_attentions, width=range(4, 7), padding_holds=(0, 9, -9))
 #
 # The course's `Decoder` is such a model, with E = 96 features, 4 heads and 3 blocks. We keep its
 # layers, and write its `forward` around your function. `queries_keys_values` makes the three
-# vectors, and marks the queries and keys with their positions. Lesson 14 says how.
+# vectors, D = 24 wide in each head. It also marks the queries and keys with their positions, as
+# lesson 14 explains. `merge` is a `Linear` over the heads' results.
 
 # %% decoder-drawing tags=["drawing"]
 # Draws the model.
@@ -257,15 +261,16 @@ class YourDecoder(Decoder):
 
 if grader.ready("causal_attention"):
     ours, yours = Decoder(), YourDecoder()
-    yours.load_state_dict(ours.state_dict())  # copies the weights
+    yours.load_state_dict(ours.state_dict())  # copies what `ours` has in its layers
     print("The same logits as Decoder:", torch.allclose(yours(ids), ours(ids), atol=1e-4))
 
 # %% audit [markdown]
 # `Decoder` uses PyTorch's own attention, `F.scaled_dot_product_attention`. Yours agrees with it.
 #
-# Now for the course's rule. `grader.audit` tests it on any model: it runs some unpadded sequences
-# alone, then in batches padded in several ways, and compares the real steps. `call` says how to run
-# the model on a batch. With `causal=True`, no step may depend on a later one either.
+# The course's rule is that batching must not change the answer. `grader.audit` tests that on any
+# model: it runs some unpadded sequences alone, then in batches padded in several ways, and compares
+# the real steps. `call` says how to run the model on a batch and its lengths. With `causal=True`,
+# no step may depend on a later one either.
 
 # %% audit-run
 if grader.ready("causal_attention"):
@@ -335,12 +340,18 @@ pictures.grid(
 # be scored. That is the default `ignore_index` of `F.cross_entropy`. The model still reads the
 # whole of `ids`. By custom, labels are **not shifted**. The loss does that, exactly once.
 
+# %% labels-typed
+labels = torch.full_like(ids, -100)  # (B, T)
+labels[0, 4:8], labels[1, 3:7], labels[2, 5:] = ids[0, 4:8], ids[1, 3:7], ids[2, 5:]
+
 # %% labels-drawing tags=["drawing"]
 # Draws the labels that we want.
-wanted_labels = torch.full_like(ids, -100)
-for slot in in_completion:
-    wanted_labels[slot] = ids[slot]
-draw_rows(wanted_labels, marked=in_completion, title="Labels: each stays in its own column")
+draw_rows(
+    labels,
+    marked=in_completion,
+    title="labels: each stays in its token's column",
+    note="Outlined: what is scored. The prompts and the padding both hold -100.",
+)
 
 # %% eos-find [markdown]
 # **Find the bug.** Many pretrained models have no pad token, so people pad with EOS. These labels
@@ -372,7 +383,8 @@ draw_rows(suspect, title="suspect")
 # | in | `lengths` | an integer tensor `(B,)`: prompt and completion together, each from 1 to T |
 # | out | | a `long` tensor `(B, T)`: the id where `prompt_length <= t < length`, and −100 elsewhere |
 #
-# Do not shift them. T may be more than the longest length. Leave the inputs unchanged.
+# Do not shift them. T may be more than the longest length. Leave the inputs unchanged. To train on
+# a GPU, make new tensors on `ids.device`.
 
 
 # %% completion_labels-answer
@@ -404,12 +416,9 @@ grader.check("completion_labels", completion_labels)
 #
 # A multiple-choice evaluation scores each option this way, and picks the highest. **Preference
 # training** raises the score of a good answer against a bad one's. Here is the specification, for
-# *ox*, with the labels typed out.
+# *ox*.
 
 # %% scoring-one-row
-labels = torch.full_like(ids, -100)  # (B, T)
-labels[0, 4:8], labels[1, 3:7], labels[2, 5:] = ids[0, 4:8], ids[1, 3:7], ids[2, 5:]
-
 log_probs = logits[1].log_softmax(dim=1)  # (T, V)
 terms = [log_probs[t, label].item() for t, label in enumerate(labels[1, 1:]) if label != -100]
 print(f"log-probability of ox: {sum(terms):.2f}")
@@ -576,8 +585,8 @@ grader.check("fit_example", fit_example)
 # never trains on them, so they can test it.
 #
 # First come a few seconds of pretraining. The plain text is spellings and pronunciations, each in
-# a row of its own, never side by side. With an empty prompt, your labels score all of it. So the
-# two stages differ only in their data.
+# a row of its own, never side by side. With an empty prompt, every token but the first is
+# scored. So the two stages share one loss, and differ in their data.
 
 
 # %% two-stages
@@ -591,13 +600,13 @@ def plain_text(pairs):
 
 
 # %% training [markdown]
-# `train` takes a batch, calls `backward()` on its loss, and moves each weight a little against its
-# gradient. That is one **training step**, and `lr`, the **learning rate**, sets how far it moves.
-# The batches come from length buckets, as in lesson 07.
+# From here on, *weights* are the numbers in a model's layers. `train` calls `backward()` on a
+# batch's loss, and moves each weight a little against its gradient. That is one **training step**,
+# and `lr`, the **learning rate**, sets how far. The batches come from length buckets.
 #
 # The test is the **phoneme error rate**: the phonemes that must be changed, added or removed to
-# mend the model's answers, as a share of the right ones. This takes about a minute, and uses a GPU
-# if there is one.
+# mend the model's answers, as a share of the right ones. The **word error rate** is the share of
+# words with any fault. This takes a minute or more on a CPU.
 
 # %% training-run tags=["nbval-ignore-output"]
 if grader.ready("causal_attention", "completion_labels", "completion_loss", "fit_example"):
@@ -635,15 +644,15 @@ if grader.ready(trained="model"):
 # This is the procedure in miniature, without its pay-off. Real pretraining is nearly all of the
 # work, and then few examples are needed. Ours is brief, and with so many examples, starting from
 # random weights does about as well. Nor did we find a gain from leaving the prompts out of the
-# loss. Here they are half of each row; a real prompt may be pages long.
+# loss. Here they are about half of a row; a real prompt may be pages long.
 
 # %% your-word tags=["nbval-ignore-output"]
 if grader.ready(trained="model"):
     print(*complete_words(model, ["padding"])[0])  # type a word of your own
 
 # %% judge [markdown]
-# The model can also judge answers. We put three candidates after the prompt *lynx*, and score them with your
-# `sequence_log_probs`: in one padded batch, and then each alone.
+# The model can also judge answers. We put three candidates after the prompt *lynx*, and score them
+# with your `sequence_log_probs`: in one padded batch, and then each alone.
 
 # %% candidates tags=["nbval-ignore-output"]
 word, candidates = "lynx", ["L IH NG K S", "L AY N Z", "AA K S"]
@@ -777,7 +786,7 @@ grader.check("accumulate_gradients", accumulate_gradients)
 # every copy the **mean** of their gradients.
 #
 # If each worker uses its own mean loss, that is `usual_loop` again. So the workers first tell each
-# other how many tokens they score, and each weights its loss before it calls `backward()`.
+# other how many tokens they score, and each scales its loss before it calls `backward()`.
 
 # %% workers-drawing tags=["drawing"]
 # Draws what two workers do.
@@ -785,7 +794,7 @@ pictures.flow(
     "rank 0: dog, 4 tokens\nrank 1: ox and lynx, 10",
     "share\nthe counts",
     "both know\n[4, 10]",
-    "weight the loss,\nthen backward()",
+    "scale the loss,\nthen backward()",
     "W gradients",
     "add, and\ndivide by W",
     "one gradient",
@@ -793,15 +802,15 @@ pictures.flow(
 )
 
 # %% worker_loss-statement [markdown]
-# Weight one worker's loss, so that the **mean** of all the workers' results is the big batch's
+# Scale one worker's loss, so that the **mean** of all the workers' results is the big batch's
 # loss. Then the mean of their gradients is the big batch's too.
 #
 # | | | |
 # |---|---|---|
 # | in | `mean_loss` | a scalar float tensor: the mean over this worker's scored tokens |
-# | in | `counts` | an integer tensor `(W,)`: how many tokens each worker scores, at least 1 |
+# | in | `counts` | an integer tensor `(W,)`: how many tokens each worker scores; none is 0 |
 # | in | `rank` | this worker's number, an int from 0 to W − 1 |
-# | out | | a scalar float tensor: `mean_loss`, times a weight that depends on `counts` and `rank` |
+# | out | | a scalar float tensor: `mean_loss`, times a factor that depends on `counts` and `rank` |
 #
 # Leave the inputs unchanged, and let gradients through.
 
@@ -828,6 +837,7 @@ grader.check("worker_loss", worker_loss)
 
 # %% three-ways-run
 def data_parallel(model, micro_batches):
+    # Every row starts with a prompt, so column 0 adds nothing to a count.
     counts = torch.tensor([(labels != -100).sum() for _, labels in micro_batches])  # (W,)
     workers = [copy.deepcopy(model) for _ in micro_batches]
     for rank, (ids, labels) in enumerate(micro_batches):
@@ -894,9 +904,9 @@ if gpt:
 
 # %% pretrained-lengths [markdown]
 # Four words make six tokens. The prompt's last space is a token when it stands alone, but joins
-# *lyn* in the whole text. Its length of 5 would put *lyn* in the prompt. So we tokenise the two
-# parts separately, give the space to the completion, and join the ids. We add EOS ourselves, and
-# pad with it too.
+# *lyn* in the whole text. With a prompt length of 5, *lyn* would not be scored. So we tokenise the
+# two parts separately, give the space to the completion, and join the ids. We add EOS ourselves,
+# and pad with it too.
 #
 # Given `labels`, the model returns a loss. **Who shifts?** Compare it with the specification.
 

@@ -43,6 +43,8 @@ def test_the_figures_in_the_prose(lesson):
     model = Decoder()
     assert (len(TOKENS), model.embedding.embedding_dim) == (68, 96)
     assert [block.heads for block in model.blocks] == [4, 4, 4]
+    assert lesson.queries_keys_values(model.blocks[0], torch.zeros(1, 2, 96))[0].size(3) == 24
+    assert isinstance(model.blocks[0].merge, nn.Linear)
 
 
 def test_the_typed_labels_are_the_exercises(lesson):

@@ -238,6 +238,7 @@ accumulate_gradients = Exercise(
             "Give them to the model one at a time.",
             error="Sizes of tensors must match except in dimension 0",
         ),
+        common.OTHER_INDEX_IGNORED,
         common.SHAPES_DIFFER,
     ),
     hints=(

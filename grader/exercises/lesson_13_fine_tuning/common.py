@@ -130,7 +130,14 @@ IGNORED_LOOKED_UP = Mistake(
     "an index is out of range.",
     "This happens when -100 is looked up as a class. `cross_entropy` skips it by default, but "
     "`gather`, `one_hot` and indexing do not. What could stand in for it during the look-up?",
-    error=r"Target -100 is out of bounds|index -100 is out of bounds|Class values must be non-neg",
+    error=r"index -100 is out of bounds|Class values must be non-neg",
+)
+OTHER_INDEX_IGNORED = Mistake(
+    "ignore-index-changed",
+    "your loss takes -100 for a class.",
+    "This happens when `ignore_index` is set to something else, such as the pad id. What marks "
+    "the slots to skip in these labels?",
+    error=r"Target -100 is out of bounds",
 )
 
 
@@ -173,7 +180,14 @@ def scoring_mistakes(reduce: Answer) -> tuple[Mistake, ...]:
         NO_LOG_SOFTMAX.by(by(".log_softmax(2)", ""), by("log_softmax", "softmax")),
         SIGN_FLIPPED.by(by(KEEP, f"-{KEEP}")),
         IGNORED_LOOKED_UP,
-        catalogue.SOFTMAX_WRONG_AXIS.by(by("log_softmax(2)", "log_softmax(1)")),
+        OTHER_INDEX_IGNORED,
+        catalogue.SOFTMAX_WRONG_AXIS.by(
+            by("log_softmax(2)", "log_softmax(1)"),
+            by(
+                "logits.log_softmax(2)", "logits", "logits[:, :-1]", "logits.log_softmax(1)[:, :-1]"
+            ),
+            by("log_softmax(2)", "log_softmax(0)"),
+        ),
         catalogue.SOFTMAX_BEFORE_CROSS_ENTROPY.by(by("log_softmax", "softmax(2).log_softmax")),
         catalogue.LOG_AFTER_SOFTMAX.by(*fragile),
         catalogue.VIEW_INSTEAD_OF_PERMUTE.by(

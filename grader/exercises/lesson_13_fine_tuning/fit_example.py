@@ -89,13 +89,37 @@ fit_example = Exercise(
             (
                 altered(sliced, "max_length - 1]", "max_length]"),
                 altered(sliced, "[: max_length - 1]", ""),
+                altered(
+                    sliced,
+                    "return prompt",
+                    "return (prompt, completion) if len(completion) == max_length else (prompt",
+                    *("], kept", "], kept)"),
+                ),
             ),
         ),
         Mistake(
             "completion-never-cut",
             "a long completion makes your example longer than `max_length`.",
-            "Once the prompt is down to one token, what is left to shorten?",
-            altered(sliced, "[: max_length - 1]", "", "[-room:]", "[-max(room, 1):]"),
+            "Once the prompt is down to one token, what is left to shorten? That one token takes "
+            "room too.",
+            tuple(
+                altered(sliced, "[: max_length - 1]", cut, "[-room:]", "[-max(room, 1):]")
+                for cut in ("", "[:max_length]")
+            ),
+        ),
+        Mistake(
+            "completion-emptied",
+            "a completion that needs no cutting comes back empty.",
+            "`-0` is 0, so `[:-n]` keeps nothing when `n` is 0. Can you say how many tokens to "
+            "keep, and not how many to drop?",
+            (
+                altered(sliced, "], kept", "], completion[: len(kept) - len(completion)]"),
+                altered(
+                    sliced,
+                    "], kept",
+                    "], kept if len(prompt) <= room else completion[: len(kept) - len(completion)]",
+                ),
+            ),
         ),
         Mistake(
             "completion-cut-at-its-start",

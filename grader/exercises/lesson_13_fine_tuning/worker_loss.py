@@ -35,7 +35,7 @@ worker_loss = Exercise(
         Mistake(
             "averaging-not-undone",
             "the workers' results add up to the big batch's loss, but they will be averaged.",
-            "That weighting suits accumulation, where gradients are added. What does taking their "
+            "That factor suits accumulation, where gradients are added. What does taking their "
             "mean do to the sum, and how can you make up for it?",
             lambda loss, counts, rank: loss * counts[rank] / counts.sum(),
         ),
@@ -46,9 +46,28 @@ worker_loss = Exercise(
             lambda loss, counts, rank: loss * counts[rank] / counts.sum() / len(counts),
         ),
         Mistake(
+            "always-two-workers",
+            "your result is right only for two workers.",
+            "The example has two, but W can be any number. Which input tells you?",
+            lambda loss, counts, rank: loss * counts[rank] / counts.sum() * 2,
+        ),
+        Mistake(
+            "factor-without-loss",
+            "you returned the right factor, without the loss.",
+            "The worker calls `backward()` on your result. Which input carries the gradient?",
+            lambda loss, counts, rank: counts[rank] / counts.sum() * len(counts),
+        ),
+        Mistake(
+            "mean-of-integers",
+            "you took the mean of an integer tensor.",
+            "The mean count is a good divisor, but `mean` takes only floats. How can you convert "
+            "the counts?",
+            error=r"mean\(\): could not infer output dtype",
+        ),
+        Mistake(
             "weight-upside-down",
             "a worker with more tokens gets less say.",
-            "Every token is to count the same. Should more of them make a weight larger, or "
+            "Every token is to count the same. Should more of them make the factor larger, or "
             "smaller?",
             tuple(
                 lambda loss, counts, rank, power=power: (
@@ -59,8 +78,8 @@ worker_loss = Exercise(
         ),
         Mistake(
             "weight-rounded-down",
-            "your weight is rounded down to a whole number.",
-            "`//` drops the fraction, and a worker's weight is seldom whole.",
+            "your factor is rounded down to a whole number.",
+            "`//` drops the fraction, and a worker's factor is seldom whole.",
             (
                 lambda loss, counts, rank: loss * (counts[rank] * len(counts) // counts.sum()),
                 lambda loss, counts, rank: loss * (counts[rank] // counts.sum()) * len(counts),
