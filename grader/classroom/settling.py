@@ -155,7 +155,9 @@ class Settling:
                 self.standings.book.set_extension(entered, None)  # it is the person's
             with course.gradebook() as book:
                 students.move_work(course, book, register, [(label, student, lesson)])
-            receipt = register.receipts.get(lesson, {}).get(student)
+                receipt = register.receipts.get(lesson, {}).get(student)
+                sent_as = receipt["name"] if receipt else ""
+                students.forget_if_spare(course, book, register, label, sent_as)
             label = label_of(sender_of(receipt)) if receipt else ""
         elif label in self.standings.handed_in:
             place = course.shown(course.submitted(label, lesson))

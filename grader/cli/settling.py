@@ -68,7 +68,9 @@ def mark(lesson: str, student: str, question: str, points: float, comment: str |
 
 def identify(lesson: str, label: str, student: str | None, nobody: bool) -> None:
     with _settling(lesson) as (settling, decided):
-        known = settling.standings.people.keys() | settling.standings.handed_in
+        known = settling.standings.everyone
+        if student and settling.standings.called(student):
+            student = settling.standings.find(student)
         settling.identify(label, student or "")
         if nobody or not student:
             say(f"{label} is nobody's, and stays under kept/unplaced/.")

@@ -444,3 +444,48 @@ def test_a_roster_that_gives_one_students_id_to_another_is_refused(course, chang
     assert finished.status == 2
     assert "another has it already" in finished.said
     assert snapshot(course) == before
+
+
+CLASS = "id,name,email\njnunez,José Núñez,jose@uni.edu\nk1,Kim Lee,\nk2,Kim Lee,\nbo,,\n"
+
+
+def enrolled(course):
+    with gradebook(course) as book:
+        return {student.id for student in book.students} - {"jnunez", "k1", "k2"}
+
+
+@pytest.mark.parametrize("roster_first", [True, False])
+@pytest.mark.parametrize("folder", ["José Núñez", "Jose@uni.edu", "JNunez"])
+def test_a_known_students_name_or_address_makes_no_second_student(course, folder, roster_first):
+    steps = [
+        lambda: run(course, "roster", roster(course, CLASS)[1]),
+        lambda: collect(course, {f"{folder}/{NB}": "a"}),
+    ]
+    assert [step().status for step in steps[:: 1 if roster_first else -1]] == [0, 0]
+    assert (filed(course), enrolled(course)) == ({f"jnunez/{NB}": "a"}, {"bo"})
+
+
+@pytest.mark.parametrize(
+    ("name", "doubt"),
+    [
+        (f"Kim Lee/{NB}", "k1 or k2"),
+        (f"Nunez Jose/{NB}", "jnunez"),
+        (f"nezjos_12_901_{NB}", "jnunez"),
+        (f"{MOODLE.format('Jose Nunez', 7)}/{NB}", "jnunez"),
+    ],
+)
+def test_a_sender_who_may_be_a_known_student_waits(course, name, doubt):
+    run(course, "roster", roster(course, CLASS)[1])
+    finished = collect(course, {name: "a"})
+    assert (finished.status, filed(course), enrolled(course)) == (1, {}, {"bo"})
+    assert f"they may be {doubt}, or" in finished.said
+
+
+def test_identify_removes_a_student_who_was_only_a_folders_name(course):
+    run(course, "roster", roster(course, CLASS)[1])
+    collect(course, {f"pepe/{NB}": "a", f"bo/{NB}": "b"})
+    assert run(course, "identify", "02", "pepe", "José Núñez").status == 0
+    assert run(course, "identify", "02", "bo", "k1").status == 0
+    assert (filed(course), enrolled(course)) == ({f"jnunez/{NB}": "a", f"k1/{NB}": "b"}, {"bo"})
+    assert "may be jnunez" in collect(course, {"pepe/a.ipynb": "c"}, lesson="00").said
+    assert "Did you mean 'José Núñez'" in run(course, "excuse", "02", "jose nunez").said

@@ -129,8 +129,9 @@ class _Collection:
         self, uploads: dict[Sender, list[Upload]]
     ) -> tuple[dict[str, list[Sender]], list[students.Move]]:
         course, register = self.course, self.register
-        taken = students.with_work(course)
-        identities = Identities(register, self.lesson, uploads, self.roster, taken)
+        identities = Identities(
+            register, self.lesson, uploads, self.roster, students.everyone(course)
+        )
         placed, people = defaultdict(list), {}
         unknown = {}
         for sender in uploads:
@@ -151,6 +152,7 @@ class _Collection:
 
     def _set_aside(self, sender: Sender, sent: list[Upload], cause: str) -> None:
         who = sender.name if sender.system == NAMELESS else f"{sender.name} ({sender.number})"
+        who = sender.number if sender.system == plain.SYSTEM else who
         attempts = attempts_in(sent)
         problem = attempts[-1].submission.problem
         self.outcome.unplaced.append(f"{who}: {problem or cause}".strip())

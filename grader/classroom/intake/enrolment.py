@@ -13,7 +13,7 @@ from grader.classroom.records.term import EVERY_LESSON
 def enrol_roster(course: Course, roster: list[Person]) -> Iterator[str]:
     """For use while the course is locked. Yields what was done."""
     register = Register.load(course.records)
-    identities = Identities(register, EVERY_LESSON, {}, roster, students.with_work(course))
+    identities = Identities(register, EVERY_LESSON, {}, roster, students.everyone(course))
     used = {receipt["system"] for sent in register.receipts.values() for receipt in sent.values()}
     people = identities.others({}, used)
     identities.require_no_id_changes_hands()

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from itertools import chain, count
 
 from grader.base.errors import UserError
+from grader.classroom.intake.enrolled import Enrolled
 from grader.classroom.intake.roster import id_problem
-from grader.classroom.lms import brightspace, canvas, moodle
+from grader.classroom.lms import brightspace, canvas, moodle, plain
 from grader.classroom.lms.people import Person, name_key
 from grader.classroom.lms.uploads import Sender, Upload
 from grader.classroom.records.register import Delivery, Register
@@ -41,21 +41,25 @@ class Identities:
         lesson: str,
         uploads: dict[Sender, list[Upload]],
         roster: list[Person] | None,
-        taken: Iterable[str],
+        enrolled: list[Person],
     ) -> None:
         self.register, self.has_roster = register, roster is not None
         self.roster = roster or []
         self.known_before = dict(register.students)
         self.decided = register.identified.get(lesson, {})
         self.teams = register.teams.setdefault(lesson, {})
+        self.enrolled = Enrolled(enrolled, register)
+        taken = (person.student for person in enrolled)
         self.taken = {student.casefold() for student in (*taken, *register.students.values())}
         self.renamed: dict[str, str] = {}
         self.by_number = {person.lms_id: person for person in roster or () if person.lms_id}
         self.by_id = {p.student.casefold(): p for p in roster or () if p.student}
         self.by_name: dict[str, list[Person]] = defaultdict(list)
+        self.by_email: dict[str, list[Person]] = defaultdict(list)
         self.groups: dict[str, list[Person]] = defaultdict(list)
         for person in roster or ():
             self.by_name[name_key(person.name)].append(person)
+            self.by_email[person.email.casefold()].append(person)
             self.groups[name_key(person.group)] += [person] if person.group else []
         receipts = register.receipts.get(lesson, {}).items()
         self.earlier = {sender_of(receipt): who for who, receipt in receipts}
@@ -107,6 +111,8 @@ class Identities:
                 "another student has the same name. Give --roster with this assignment's Moodle "
                 f"worksheet, or with a list whose lms_id column has {sender.number}"
             )
+        if not (self.has_roster or known) and (student := self._among_enrolled(sender)):
+            return student, person  # and not remembered, since a namesake may yet join
         student = person.student or (known[0] if known else self._new_id(sender, person))
         if problem := id_problem(student):
             raise UserError(problem)
@@ -114,6 +120,13 @@ class Identities:
             self.renamed[old] = student
         self._remember(keys, student)
         return student, person
+
+    def _among_enrolled(self, sender: Sender) -> str:
+        by_name = is_known_by_name(sender)
+        if sender in self.was_anonymous or (sender.system == moodle.SYSTEM and not by_name):
+            return ""
+        said = {decided.get(label_of(sender), "") for decided in self.register.identified.values()}
+        return self.enrolled.find(sender, by_name=by_name, earlier=said - {""})
 
     def require_no_id_changes_hands(self) -> None:
         """A slip in a roster would otherwise give one student's marks to another."""
@@ -145,18 +158,34 @@ class Identities:
     def others(self, placed: dict[str, Person], systems: set[str]) -> dict[str, Person]:
         """The rest of the roster, each under the id that their work on those systems would get."""
         found, seen, students = {}, set(placed.values()), self.register.students
+        named_for = self._folders_taken_for_students()
         for person in (person for person in self.roster if person not in seen):
             senders = self._as_senders(person, systems)
             self._note_namesake(person, senders)
             keys = [key for sender in senders for key in self._keys(sender, person)]
             known = [students[key] for key in keys if key in students]
+            folders = named_for[person] if person.student else []
             if not (person.student or keys) or (known and known[0] in placed):
                 continue
             student = person.student or (known[0] if known else self._new_id(senders[0], person))
             if student not in placed:
-                self.renamed |= {old: student for old in known[:1] if old != student}
+                self.renamed |= {old: student for old in known[:1] + folders if old != student}
                 self._remember(keys, student)
                 found[student] = person
+        if self.has_roster:
+            self.register.listed = sorted({*self.register.listed, *placed, *found})
+        return found
+
+    def _folders_taken_for_students(self) -> dict[Person, list[str]]:
+        """Ids that came from a folder's name, which the roster shows to be a name or an address."""
+        found = defaultdict(list)
+        for key, student in self.known_before.items():
+            if (
+                key == f"{plain.SYSTEM} {student.casefold()}"
+                and student not in self.register.listed
+            ):
+                person = self._on_roster(Sender(plain.SYSTEM, student))
+                found[person or Person()].append(student)
         return found
 
     @staticmethod
@@ -193,7 +222,7 @@ class Identities:
             return self.by_name[name][0] if self.by_name[name] and name not in self.shared else None
         if person or sender.system in (canvas.SYSTEM, moodle.SYSTEM):
             return person
-        named = self.by_name[name_key(sender.number)]
+        named = self.by_email[sender.number.casefold()] or self.by_name[name_key(sender.number)]
         return self.by_id.get(sender.number.casefold()) or (named[0] if len(named) == 1 else None)
 
     def _keys(self, sender: Sender, person: Person | None) -> list[str]:

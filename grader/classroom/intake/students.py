@@ -12,6 +12,7 @@ from grader.classroom.intake.filing import Filing
 from grader.classroom.intake.recognition import Recogniser
 from grader.classroom.lms.people import Person
 from grader.classroom.records.decisions import decisions_path
+from grader.classroom.records.gradebook import people_in
 from grader.classroom.records.register import Register
 from grader.classroom.records.results import marking_path
 from grader.classroom.records.term import Term
@@ -22,6 +23,31 @@ _STUDENT, _HANDED = api.Student.__table__, api.SubmittedAssignment.__table__
 
 def with_work(course: Course) -> set[str]:
     return {student for lesson in course.lessons for student in course.students(lesson)}
+
+
+def everyone(course: Course) -> list[Person]:
+    with course.gradebook() as book:
+        people = {student: Person(student) for student in with_work(course)} | people_in(book)
+    return list(people.values())
+
+
+def forget_if_spare(
+    course: Course, book: api.Gradebook, register: Register, student: str, sent_as: str
+) -> None:
+    """One of whom nothing is known but the name on some work, which has proved to be another's."""
+    person, term = people_in(book).get(student, Person()), Term.load(course.records)
+    if not (
+        student in register.listed
+        or person.email
+        or person.name not in ("", sent_as)
+        or student in with_work(course)
+        or any(student in term.concerned(lesson) for lesson in course.lessons)
+        or any(student in queries for queries in register.queries.values())
+        or book.db.scalar(select(_HANDED.c.id).where(_HANDED.c.student_id == student))
+    ):
+        register.students = {key: who for key, who in register.students.items() if who != student}
+        book.db.execute(delete(_STUDENT).where(_STUDENT.c.id == student))
+        book.db.commit()
 
 
 def take_in(

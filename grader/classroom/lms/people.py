@@ -21,6 +21,17 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
+def spellings(name: str) -> set[str]:
+    """With either end first, and with accents or, as in Canvas, accented letters left out."""
+    words = unicodedata.normalize("NFC", name).casefold().split()
+    orders = [name_key("".join(words[n:] + words[:n])) for n in range(len(words))]
+    bare = {
+        name_key(re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", o))) for o in orders
+    }
+    cut = {order.encode("ascii", "ignore").decode() for order in orders}
+    return (bare | {key for key in cut if key.isalpha()}) - {""}
+
+
 def parts_of(name: str) -> tuple[str, str] | None:
     """Only "Family, Given" says which part is which. No order of words does."""
     family, _, given = (part.strip() for part in name.partition(","))

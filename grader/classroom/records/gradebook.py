@@ -11,6 +11,7 @@ from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy import bindparam, insert, select, update
 from traitlets.config import Config
 
+from grader.classroom.lms.people import Person
 from grader.classroom.records.clock import Zone
 
 _HANDED, _NOTEBOOK, _GRADE, _COMMENT, _STUDENT = (
@@ -80,6 +81,19 @@ class Entered:
         return max(
             0, ((self.clock.to_utc(time) if self.clock else time) - self.due).total_seconds()
         )
+
+
+def people_in(book: api.Gradebook) -> dict[str, Person]:
+    columns = _STUDENT.c["id", "first_name", "last_name", "email", "lms_user_id"]
+    return {
+        who: Person(who, _name(who, first, last), email or "", lms_id or "")
+        for who, first, last, email, lms_id in book.db.execute(select(columns))
+    }
+
+
+def _name(student: str, first: str | None, last: str | None) -> str:
+    """Where none is known the gradebook has the id, since formgrader would show "None, None"."""
+    return "" if (first, last) == ("", student) else f"{first or ''} {last or ''}".strip()
 
 
 class LessonBook:

@@ -48,6 +48,7 @@ class Register:
     # From "Canvas 123", "email a@b.edu" or "name janedoe" to the student's id.
     students: dict[str, str] = field(default_factory=dict)
     shared_names: list[str] = field(default_factory=list)
+    listed: list[str] = field(default_factory=list)  # the students whom a roster has had
     # The rest are by lesson, and then by student or by the label of a sender.
     receipts: dict[str, dict[str, Receipt]] = field(default_factory=dict)
     queries: dict[str, dict[str, Query]] = field(default_factory=dict)

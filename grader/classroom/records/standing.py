@@ -9,19 +9,18 @@ from datetime import datetime
 from enum import StrEnum
 
 from nbgrader import api
-from sqlalchemy import select
 
 from grader.base.errors import UserError, unknown
 from grader.classroom.folder import Course
 from grader.classroom.intake.submission import TIMESTAMP, Submission
 from grader.classroom.lms import blackboard, brightspace, canvas
-from grader.classroom.lms.people import Person, name_key
+from grader.classroom.lms.people import Person, name_key, spellings
 from grader.classroom.records import results
 from grader.classroom.records.clock import Zone
 from grader.classroom.records.decisions import Decisions, load_decisions
 from grader.classroom.records.evidence import Evidence
 from grader.classroom.records.exam_ids import doubts_about_id
-from grader.classroom.records.gradebook import Entered, LessonBook
+from grader.classroom.records.gradebook import Entered, LessonBook, people_in
 from grader.classroom.records.holds import Hold, HoldKind, causes_of
 from grader.classroom.records.manual_marks import awaits_marker
 from grader.classroom.records.register import Receipt, Register
@@ -131,11 +130,7 @@ class Standings:
         self.book = LessonBook(book, self.lesson, self.course.config)
         self.entered = self.book.read()
         self.handed_in = set(self.course.students(self.lesson))
-        columns = api.Student.__table__.c["id", "first_name", "last_name", "email", "lms_user_id"]
-        self.people = {
-            who: Person(who, _name(who, first, last), email or "", lms_id or "")
-            for who, first, last, email, lms_id in book.db.execute(select(columns))
-        }
+        self.people = people_in(book)
         self._members: dict[str, list[str]] = defaultdict(list)  # by the holder of their work
         for member in sorted(self.register.teams.get(self.lesson, ())):
             if (holder := self.holder_of(member)) != member:
@@ -148,23 +143,33 @@ class Standings:
     def __iter__(self) -> Iterator[Standing]:
         return map(self.of, sorted(self.everyone - self.course.excluded))
 
-    def find(self, typed: str) -> str:
-        """A student's id, from that or from a name or an address that only they have."""
+    def called(self, typed: str) -> list[str]:
+        """The students who have that id, or else that name or address."""
         if typed in self.everyone:
-            return typed
-        found = [
+            return [typed]
+        return [
             person.student
             for person in self.people.values()
             if typed.casefold() in (person.email.casefold(), person.student.casefold())
             or name_key(typed) == name_key(person.name)
             if name_key(typed)
         ]
+
+    def find(self, typed: str) -> str:
+        """A student's id, from that or from a name or an address that only they have."""
+        found = self.called(typed)
         if len(found) > 1:
             raise UserError(f"{typed} could be {' or '.join(sorted(found))}. Give the id.")
         if not found:
-            advice = "`mindthepad roster FILE` adds those who have handed nothing in."
-            raise unknown("student", typed, self.everyone, advice)
+            raise self.no_such_student(typed)
         return found[0]
+
+    def no_such_student(self, typed: str) -> UserError:
+        names = [person.name for person in self.people.values() if person.name]
+        if alike := [name for name in names if spellings(name) & spellings(typed)]:
+            return unknown("student", typed, alike)
+        advice = "`mindthepad roster FILE` adds those who have handed nothing in."
+        return unknown("student", typed, [*self.everyone, *names], advice)
 
     def holder_of(self, student: str) -> str:
         """Whose folder has their work."""
@@ -373,11 +378,6 @@ def by_lesson(
             standings = Standings(Source.read(course, name), book)
             everyone = sorted((known | standings.everyone) - course.excluded)
             yield name, list(map(standings.of, everyone))
-
-
-def _name(student: str, first: str | None, last: str | None) -> str:
-    """Where none is known the gradebook has the id, since formgrader would show "None, None"."""
-    return "" if (first, last) == ("", student) else f"{first or ''} {last or ''}".strip()
 
 
 def _agrees(marking: Marking, entered: Entered | None) -> bool:
