@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grader.base.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
 from grader.base.errors import UserError
-from grader.base.files import write_zip
+from grader.base.files import zipped
 from grader.classroom.folder import Course, seed_for
 from grader.classroom.intake import collect as collecting
 from grader.classroom.intake.roster import read_roster
@@ -25,6 +25,7 @@ from grader.classroom.running.runner import JobRunner
 from grader.classroom.source import Source, notebook_names
 from grader.classroom.template import Template
 from grader.cli.console import say
+from grader.cli.outputs import write
 
 
 def init(folder: Path, lessons: str | None, example: bool) -> None:
@@ -83,7 +84,7 @@ def release(
             say(f"  ships: {', '.join(sorted(shipped))}")
             for remark in (*remarks, *releasing.publish(course, template)):
                 say(f"  {remark}")
-        write_zip(output, files)
+        write(course, "release", output, zipped(files))
     say(f"Give {output} to your students.")
 
 
@@ -127,6 +128,7 @@ def gradescope(lesson: str, output: Path | None) -> None:
         else:
             require_markable(source)
         template = load_template(source)
-        write_zip(output, autograder_files(template, limits_for(course), course.secret()))
+        files = autograder_files(template, limits_for(course), course.secret())
+        write(course, "gradescope", output, zipped(files))
     points = template.points - template.manual_points
     say(f"Upload {output} as the autograder, worth {points:g} points. Keep it from students.")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from grader.base.errors import UserError
-from grader.base.files import write_whole, write_zip
+from grader.base.files import zipped
 from grader.classroom.folder import Course
 from grader.classroom.intake.students import enrol
 from grader.classroom.lms import canvas
@@ -21,6 +21,7 @@ from grader.classroom.reports.status import some_of
 from grader.classroom.reports.totals import Totals
 from grader.classroom.source import Source, notebook_names
 from grader.cli.console import say
+from grader.cli.outputs import write
 
 
 def report(lessons: list[str], output: Path) -> None:
@@ -36,8 +37,8 @@ def report(lessons: list[str], output: Path) -> None:
             made.add(source, standings, partial(locator.locate, source))
         if not made.lessons:
             raise course.no_submissions()
-        write_whole(made.mistakes_path, made.mistakes_page())
-        write_whole(output, made.page())
+        write(course, "report", made.mistakes_path, made.mistakes_page())
+        write(course, "report", output, made.page())
     if locator.obstacle:
         say(f"Some faults are not underlined, since code cannot be run here: {locator.obstacle}.")
     say(f"Open {output} in a browser. {made.mistakes_path} names no one, and is for a screen.")
@@ -83,9 +84,9 @@ def export(
                 enrol(book, filling.people)
         pages = _refreshed_feedback(course, found)
         files = dict(feedback_file(*pair) for pair in pages if feedback)
-        write_whole(output, table.content())
+        write(course, "export", output, table.content())
         if feedback:
-            write_zip(feedback, files)
+            write(course, "export", feedback, zipped(files))
 
     blank = [s for s in standings if s.state in (State.HELD, State.NOT_GRADED)]
     missing = [f"Left blank: {s.student}, {s.lesson}: {s.why}." for s in blank]
