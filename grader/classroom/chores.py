@@ -22,7 +22,7 @@ class Chores:
         if self.term.zone:
             return Zone(self.term.zone), "the last that you named"
         if configured := self.course.config.NbGraderAPI.get("timezone"):
-            return Zone.named(configured), "c.NbGraderAPI.timezone"
+            return Zone.named(str(configured)), "c.NbGraderAPI.timezone"
         return Zone.of_this_computer(), "this computer's"
 
     def set_due(self, when: str) -> list[str]:

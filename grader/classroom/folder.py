@@ -16,12 +16,14 @@ import filelock
 from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import ArgumentError, DatabaseError
+from traitlets import TraitError
 from traitlets.config import Config
 
 from grader.base.course import CONFIG, find_lesson
 from grader.base.errors import UserError
 from grader.base.files import is_clutter, write_whole
+from grader.classroom.validation import bad_setting, require_valid
 from grader.student.starters import read_config
 
 _ANY_STUDENT, _ANY_LESSON = "\1", "\2"
@@ -33,6 +35,7 @@ def _config_for(folder: Path) -> Config:
     for place in (*map(Path, reversed(jupyter_config_path())), folder):
         if (place / CONFIG).is_file():
             config.merge(read_config(place))
+    require_valid(config, folder)
     named = config.CourseDirectory
     has_sources = (folder / named.get("source_directory", "source")).is_dir()
     if not (has_sources or (folder / CONFIG).is_file()):
@@ -48,7 +51,10 @@ def _config_for(folder: Path) -> Config:
 class Course:
     def __init__(self, folder: Path) -> None:
         self.config = _config_for(folder)
-        self.settings = CourseDirectory(config=self.config)
+        try:
+            self.settings = CourseDirectory(config=self.config)
+        except TraitError as error:
+            raise bad_setting("c.CourseDirectory", error) from None
         self.root = Path(self.settings.root)
         self.records = self.root / ".mindthepad"
         self.kept = self.root / "kept"
@@ -57,7 +63,11 @@ class Course:
 
     def _place(self, step: str, student: str, lesson: str) -> Path:
         names = {"nbgrader_step": step, "student_id": student, "assignment_id": lesson}
-        return self.root / self._structure.format_map(names)
+        try:
+            return self.root / self._structure.format_map(names)
+        except (LookupError, ValueError, AttributeError):
+            cause = f"its only fields are {', '.join(names)}, each in braces."
+            raise bad_setting("c.CourseDirectory.directory_structure", cause) from None
 
     def source(self, lesson: str) -> Path:
         return self._place(self.settings.source_directory, ".", lesson)
@@ -148,6 +158,8 @@ class Course:
                 book = Gradebook(self.settings.db_url, self.settings.course_id)
             with book:
                 yield book
+        except ArgumentError as error:
+            raise bad_setting("c.CourseDirectory.db_url", error) from None
         except DatabaseError as error:
             raise UserError(f"The gradebook cannot be used: {error.orig}.") from None
 

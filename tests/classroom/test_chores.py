@@ -351,3 +351,36 @@ def test_a_date_or_an_extension_in_advance_is_in_status_and_adds_nothing_to_expo
     run(course, "extend", "02", "bo", "1d")
     assert "  Due Tue 1 Jan 2999, 23:59:59 Europe/Berlin" in run(course, "status").said
     assert {row["lesson"] for row in rows(course).values()} == {LESSON}
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["export --output", "export --feedback", "report --output", "release --lessons 00 --output"],
+)
+def test_an_output_replaces_only_itself_and_any_other_file_is_kept(course, command):
+    hand_in(course, "ada", {"a.ipynb": "not graded"})
+    (course.parent / "mine.csv").write_text("mine")
+    first, second = (run(course, *command.split(), "../mine.csv").said for _ in range(2))
+    assert "kept/replaced/mine.old-1.csv" in first
+    assert "kept/replaced" not in second
+    assert [path.read_text() for path in course.glob("kept/replaced/*")] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("LateSubmissionPlugin.penalty_method = '10%'", "any of ['none', 'zero']"),
+        ("LateSubmissionPlugin.penalty_metod = 'zero'", "Did you mean 'penalty_method'"),
+        ("AssignLatePenalties.plugin_class = 'no.Such'", "could not be imported"),
+        ("ExecutePreprocessor.timeout = 'long'", "c.ExecutePreprocessor.timeout"),
+        ("Autograde.exclude_overwriting = 5", "c.Autograde.exclude_overwriting"),
+        ("CourseDirectory.source_directory = 5", "c.CourseDirectory.source_directory"),
+        ("CourseDirectory.directory_structure = '{who}'", "directory_structure"),
+        ("CourseDirectory.db_url = 'marks.db'", "db_url"),
+    ],
+)
+def test_a_bad_setting_is_one_line_that_names_it(course, setting, cause):
+    hand_in(course, "ada", {"a.ipynb": "not graded"})
+    configure(course, f"c.{setting}")
+    done = run(course, "status")
+    assert (done.status, done.said.count("\n"), cause in done.said) == (2, 1, True), done.said

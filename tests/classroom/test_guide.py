@@ -14,12 +14,16 @@ from pathlib import Path
 import pytest
 
 from grader.base.course import notebook_in
+from grader.classroom.folder import Course
+from grader.classroom.records.gradebook import LessonBook
 from grader.classroom.running import sandbox
 from tests.courses import (
     FULL,
     Paper,
+    configure,
     feedback_of,
     grade,
+    gradebook,
     nbgrader,
     result_of,
     run,
@@ -69,7 +73,7 @@ def column(path, heading):
 
 
 def add_private_exercise(course):
-    module, answer, test = blocks("python")
+    _, module, answer, test = blocks("python")
     (course / "solutions/01_embedding/private_exercises.py").write_text(module)
     lesson = Paper("01_embedding", course / "solutions")
     lesson.add_graded("recap", "real_total", test, grade=True, locked=True, points=5)
@@ -183,6 +187,14 @@ def test_a_term(tmp_path, umask):
     reader.follow("mindthepad gradescope")
     assert (course / "02_padding-autograder.zip").is_file()
     assert reader.remaining == []
+
+
+def test_the_late_plugin_takes_a_tenth_for_each_day_begun(course):
+    configure(course, blocks("python")[0])
+    with gradebook(course) as book:
+        lesson = LessonBook(book, "02_padding", Course(course).config)
+        penalties = [lesson.penalty_for("ada", 20, late) for late in (0, 1, 86400, 86401, 10**7)]
+    assert penalties == [0, 2, 2, 4, 20]
 
 
 @pytest.mark.skipif(

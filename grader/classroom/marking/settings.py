@@ -39,7 +39,7 @@ def limits_for(course: Course) -> RunLimits:
 
 def confinement_for(course: Course, *, sandbox: bool) -> Confinement:
     named = course.config.MindThePad.get("readable", [])
-    if not isinstance(named, list | tuple):
+    if not (isinstance(named, list | tuple) and all(isinstance(n, str | Path) for n in named)):
         raise UserError('c.MindThePad.readable must be a list of folders, such as ["/srv/data"].')
     root, private = course.root, course.private_places()
     readable, links = [], {}

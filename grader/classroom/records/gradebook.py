@@ -1,7 +1,10 @@
 """Reads and writes one lesson in nbgrader's gradebook, through its own tables."""
 
 import logging
+import math
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,6 +16,7 @@ from traitlets.config import Config
 
 from grader.classroom.lms.people import Person
 from grader.classroom.records.clock import Zone
+from grader.classroom.validation import bad_setting
 
 _HANDED, _NOTEBOOK, _GRADE, _COMMENT, _STUDENT = (
     model.__table__
@@ -116,7 +120,8 @@ class LessonBook:
                 self._commented[cell.id] = f"{notebook.name}/{cell.name}"
         self.points: float = sum(points for _, points in self._graded.values())
         self._lateness = AssignLatePenalties(config=config, log=logging.Logger("", logging.ERROR))
-        self._lateness.init_plugin()
+        with _blaming_the_plugin():
+            self._lateness.init_plugin()
 
     def takes_comment(self, key: str) -> bool:
         return key in self._commented.values()
@@ -235,7 +240,10 @@ class LessonBook:
 
     def penalty_for(self, student: str, score: float, seconds_late: float) -> float:
         plugin = self._lateness.plugin_inst
-        penalty = seconds_late and plugin.late_submission_penalty(student, score, seconds_late)
+        with _blaming_the_plugin():
+            penalty = seconds_late and plugin.late_submission_penalty(student, score, seconds_late)
+            if math.isnan(penalty or 0):
+                raise ValueError("the penalty is NaN")
         return min(max(penalty or 0, 0), score)
 
     def update_penalties(self, student: str, entered: Entered) -> None:
@@ -248,6 +256,15 @@ class LessonBook:
                 changed = update(_NOTEBOOK).where(_NOTEBOOK.c.id == row)
                 self.db.execute(changed, {"late_submission_penalty": penalty or None})
                 self.commit()
+
+
+@contextmanager
+def _blaming_the_plugin() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = f"the plugin failed with {error!r}."
+        raise bad_setting("c.AssignLatePenalties.plugin_class", cause) from None
 
 
 def _row(entered: Entered, key: str) -> str:
