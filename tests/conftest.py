@@ -9,6 +9,24 @@ import pytest
 from tests.courses import run
 
 
+# Beside those marked `long`: what trains a model, downloads one, or waits for nbgrader or a limit.
+LONG = (
+    *(f"solutions/{number}_" for number in ("08", "09", "10", "11", "13", "14", "15", "16")),
+    "tests/auditing/test_audit_hugging_face.py",
+    *(f"tests/classroom/test_{name}.py" for name in ("every_lesson", "homework", "limits", "term")),
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """The long tests wait to be asked for: by `-m long`, or by any other choice of tests."""
+    for item in items:
+        if item.nodeid.startswith(LONG):
+            item.add_marker("long")
+    if config.args_source is pytest.Config.ArgsSource.TESTPATHS and not config.option.keyword:
+        config.option.markexpr = config.option.markexpr or "not long"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI on Linux has everything, so a skip there hides a test. It need not run as root, though."""

@@ -10,9 +10,10 @@ import torch
 from grader.base.course import SOLUTIONS, STARTERS
 from grader.checking.cards import verdict_card
 from grader.checking.cases import cases_of
+from grader.checking.diagnose import known_outcome
 from grader.checking.exercise import Exercise
+from grader.checking.isolation import isolated
 from grader.checking.layouts import random_layout
-from grader.checking.observe import observe
 from grader.checking.verdict import Status
 from grader.exercises import lesson_names, tasks_of
 from tests import answers
@@ -29,6 +30,9 @@ every_exercise = pytest.mark.parametrize(
         if isinstance(task, Exercise)
     ],
 )
+every_seed = pytest.mark.parametrize(
+    "seed", [SEEDS[0], *(pytest.param(seed, marks=pytest.mark.long) for seed in SEEDS[1:])]
+)
 
 
 def told(answer, verdict):
@@ -37,10 +41,9 @@ def told(answer, verdict):
     return f"{where}\n{verdict_card(verdict).text}"
 
 
-def assert_named(exercise, answer, mistake):
-    for seed in SEEDS:
-        verdict = verdict_on(exercise, answer, seed)
-        assert (verdict.status, verdict.mistake) == (Status.WRONG, mistake), told(answer, verdict)
+def assert_named(exercise, answer, mistake, seed):
+    verdict = verdict_on(exercise, answer, seed)
+    assert (verdict.status, verdict.mistake) == (Status.WRONG, mistake), told(answer, verdict)
     assert "<div" in verdict_card(verdict).draw()
 
 
@@ -61,29 +64,32 @@ def test_the_solution_and_other_right_answers_pass_at_many_sizes(lesson, exercis
             assert verdict.passed, told(answer, verdict)
 
 
+@every_seed
 @every_exercise
-def test_each_known_mistake_fails_under_its_own_name(lesson, exercise):
+def test_each_known_mistake_fails_under_its_own_name(lesson, exercise, seed):
     answers.load(lesson)
     ids = [mistake.id for mistake in exercise.mistakes]
     assert ids
     assert len(set(ids)) == len(ids)
     for mistake in exercise.mistakes:
         for wrong in mistake.implementations:
-            assert_named(exercise, wrong, mistake.id)
+            assert_named(exercise, wrong, mistake.id, seed)
             # No linter sees the names in an alteration's new text.
-            assert not any(
-                "NameError" in seen.error for seen in observe(exercise, wrong, 0).outcomes
-            )
+            with isolated():
+                numbers = range(len(cases_of(exercise, seed)))
+                seen = [known_outcome(exercise, wrong, seed, number) for number in numbers]
+            assert not any("NameError" in outcome.error for outcome in seen)
         if not mistake.implementations:
             assert mistake.id in [name for _, name in answers.WRONG[exercise.id]]
 
 
+@every_seed
 @every_exercise
-def test_wrong_answers_as_students_write_them_get_the_right_name(lesson, exercise):
+def test_wrong_answers_as_students_write_them_get_the_right_name(lesson, exercise, seed):
     answers.load(lesson)
     assert len(answers.WRONG[exercise.id]) >= 3
     for answer, mistake in answers.WRONG[exercise.id]:
-        assert_named(exercise, answer, mistake)
+        assert_named(exercise, answer, mistake, seed)
 
 
 @every_exercise

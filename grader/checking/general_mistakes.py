@@ -70,8 +70,8 @@ BREAKS_BACKWARD = Mistake(
 LOOPS_OVER_BATCH = Mistake(
     "loops-over-batch",
     "the result is right, but you work through the batch row by row.",
-    "That is the specification, and it gets slower with every row. Which operation treats all "
-    "the rows at once?",
+    "A loop says plainly what is wanted, but it gets slower with every row. Which operation "
+    "treats all the rows at once?",
 )
 
 

@@ -102,7 +102,8 @@ def _listing(rows: Sequence[Line | None]) -> Picture:
             _cell(escape(str(line["number"])), "opacity:.6;text-align:right"),
             _cell(
                 escape(code[:start]) + marked + escape(code[end:]),
-                "white-space:pre-wrap;max-width:80ch;padding-left:8ch;text-indent:-8ch",
+                "white-space:pre-wrap;overflow-wrap:anywhere;min-width:36ch;max-width:80ch;"
+                "padding-left:8ch;text-indent:-8ch",
             ),
             _cell(f"{made} <b>{escape(line['note'])}</b>", "min-width:24ch"),
         ]

@@ -44,7 +44,9 @@ def next_question(history: list[Attempt], lessons: Set[str]) -> tuple[int, str]:
     def unsuitability(number: int) -> tuple[int, ...]:
         question = every[number]
         familiar = functions[question.function], sum(met[trait] for trait in _traits(question))
-        return seen[number], not is_follow_up(question), abs(question.level - level), *familiar
+        is_a_leap = bool(past) and sum(not met[trait] for trait in _traits(question)) > 1
+        gap = abs(question.level - level)
+        return seen[number], not is_follow_up(question), gap, is_a_leap, *familiar
 
     chosen = min(allowed, key=unsuitability)
     if is_follow_up(every[chosen]):

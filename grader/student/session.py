@@ -101,15 +101,15 @@ def hint(exercise_id: str) -> None:
 def solution(exercise_id: str) -> None:
     """Show the course's own answer, once the student's has passed."""
     task = find_task(exercise_id, Path.cwd())
-    if _holding_back:
+    if number_in(task.id) is not None:
+        tell(card("A practice question has no model answer, since exams use the same questions."))
+    elif _holding_back:
         tell(card("Your instructor holds solutions back until you have your feedback."))
     elif task.id not in _passed and not has_passed_as_saved(task.id):
         advice = f'Run its check first. If you are stuck, try `grader.hint("{task.id}")`.'
         tell(card(f"The solution to {task.id} opens once your own answer has passed.", advice))
     elif source := course_answer(task.id):
         tell(card(f"The course's answer to {task.id}", listing("", source)))
-    elif number_in(task.id) is not None:
-        tell(card("A practice question has no model answer, since exams use the same questions."))
     else:
         tell(card(f"{task.id} is your instructor's own, so the course has no solution to it."))
 

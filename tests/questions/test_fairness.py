@@ -46,8 +46,11 @@ def test_the_pool_is_large_and_each_convention_reads_differently():
 
 
 @every_function
-def test_each_combination_is_solved_without_a_loop_and_decided_by_its_statement(name):
-    for number in NUMBERS[name]:
+@pytest.mark.parametrize(
+    "shares", [[0], pytest.param(range(1, 8), marks=pytest.mark.long)], ids=str
+)
+def test_each_combination_is_solved_without_a_loop_and_decided_by_its_statement(name, shares):
+    for number in (n for place, n in enumerate(NUMBERS[name]) if place % 8 in shares):
         question, seed = question_of(number), number
         assert verdict(number, solver(question), seed).passed, question.key
         exercise, reading = exercise_of(number, practice_id(number)), Reading(text_of(question))

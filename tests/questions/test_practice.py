@@ -8,6 +8,7 @@ import torch
 import grader
 from grader.base.course import SHIPPED
 from grader.base.errors import UserError
+from grader.base.notebooks import read_notebook
 from grader.questions.choosing import Attempt, next_question
 from grader.questions.conventions import Convention, Given, Order
 from grader.questions.numbering import number_in, question_of, questions
@@ -135,7 +136,9 @@ def test_the_open_question_stays_until_it_is_solved_or_skipped():
 
 def test_questions_get_harder_and_need_only_the_lessons_that_were_done(tmp_path):
     add_missing_lessons(tmp_path)
-    assert (tmp_path / "practice.ipynb").is_file()
+    names = {}
+    exec(read_notebook(tmp_path / "practice.ipynb")["cells"][1]["source"], names)
+    assert (names["question"].id, names["torch"], "F" in names) == ("practice_1", torch, True)
 
     def offers(count):
         for _ in range(count):
@@ -145,6 +148,8 @@ def test_questions_get_harder_and_need_only_the_lessons_that_were_done(tmp_path)
     early = list(offers(6))
     assert [question.level for question in early] == [1, 1, 2, 2, 3, 3]
     assert all(question.lessons == ["02"] for question in early)
+    first, second = (vars(question_of(number_in(q.id)).convention).items() for q in early[:2])
+    assert len(first - second) == 1, "one new thing at a time"
     done = solved("05_linear")
     for check in [cell["id"] for cell in done.cells if cell["id"].endswith("-check")]:
         done.showing_pass(check.removesuffix("-check"))

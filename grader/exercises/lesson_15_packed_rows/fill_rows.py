@@ -1,7 +1,7 @@
 """Choosing which documents share a row: first fit, longest first."""
 
 import random
-from itertools import chain
+from itertools import combinations
 from operator import index as as_index
 from typing import Any
 
@@ -46,12 +46,21 @@ def valid_rows(answer: Answer, lengths: list[int], width: int) -> Any:
             fault = f"holds {tokens} tokens" if row else "is empty"
             raise Unusable(f"Row {number} {fault} in {rows}.")
     # An unstable sort may leave ties in any order, so no list of wrong answers could cover them.
-    wanted = first_fit(sizes, width)
-    if renamed(rows, sizes) == renamed(wanted, sizes):
-        for got, due in zip(placed, chain(*wanted), strict=True):
-            if got != due:
-                raise Unusable(f"Document {got} has the place of document {due} in {rows}.")
+    if is_right_but_for_ties(rows, sizes, width):
+        for one, other in combinations(placed, 2):
+            if sizes[one] == sizes[other] and one > other:
+                raise Unusable(f"Document {one} has the place of document {other} in {rows}.")
     return rows
+
+
+def is_right_but_for_ties(rows: list[list[int]], sizes: list[int], width: int) -> bool:
+    """It only inspects them, since students' code can reach whatever a probe calls."""
+    held = [[sizes[index] for index in row] for row in rows]
+    return all(row == sorted(row, reverse=True) for row in held) and not any(
+        size + sum(there for there in earlier if there >= size) <= width
+        for earlier, row in combinations(held, 2)
+        for size in row
+    )
 
 
 def first_fit(lengths: list[int], width: int) -> list[list[int]]:
