@@ -46,11 +46,11 @@ def paper(lesson: str, student: str) -> None:
         raise UserError(f"{source.lesson} is not an exam, so everyone has the same notebook.")
     with course.locked(), course.gradebook() as book:
         standings = Standings(source, book)
-        try:
-            typed = id_on_paper(source, standings.find(student))
-        except UserError:  # any id has a paper
-            typed = None
-    drawn = Paper(source.exam, typed or plain_id(student))
+        known = standings.find(student) if standings.called(student) else ""
+        typed = known and id_on_paper(source, known)
+    if not known:  # any id has a paper
+        say(str(standings.no_such_student(student)))
+    drawn = Paper(source.exam, typed or plain_id(known or student))
     whose = f", which {student} typed in their graded notebook" if typed else ""
     say(f"The paper for the id {drawn.student}{whose}.")
     for place, number in enumerate(drawn.numbers, 1):

@@ -33,13 +33,18 @@ def check(notebook: Path) -> int:
     marked = rehearsal.alone
     for note in marked.notes:
         say(note)
+    questions, right = rehearsal.exam.checks if rehearsal.exam else [], 0
     for mark in marked.marks:
         explained = account_of(mark)
-        if mark["score"] is None or explained.result == Status.HELD_BACK:
+        remark = " ".join([*(found["what"] for found in explained.findings), explained.why])
+        if mark["name"] in questions:  # the verdict is held back only if the example is right
+            right += (is_right := explained.result == Status.HELD_BACK)
+            sign = "right" if is_right else "not right"
+            say(f"{sign:>9}  Question {questions.index(mark['name']) + 1}: {remark}".rstrip(": "))
+        elif mark["score"] is None or explained.result == Status.HELD_BACK:
             remark = "marked with your feedback" if mark["points"] else "optional"
             say(f"     ?  {mark['title']}: {remark}")
         elif mark["points"]:
-            remark = " ".join([*(found["what"] for found in explained.findings), explained.why])
             say(f"{mark['score']:g} of {mark['points']:g}  {mark['title']}: {remark}".rstrip(": "))
     earned, possible = _points(marked)
     for hold in marked.holds:
@@ -51,6 +56,9 @@ def check(notebook: Path) -> int:
             f"The notebook needs files beside it ({', '.join(rehearsal.own_files[:5])}). Handed in "
             f"with them it would earn {more:g}. Or copy what it needs into the notebook."
         )
+    if questions:
+        say(f"\n{right} of {len(questions)} examples are right. Marking tries other batches too.")
+        return 0 if right == len(questions) and earned == possible else 1
     say(f"\n{earned:g} of {possible:g} points.")
     return 0 if earned == possible else 1
 

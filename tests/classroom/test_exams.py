@@ -1,5 +1,7 @@
 """An exam releases, grades and exports like a lesson, with a paper for each student."""
 
+import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -48,6 +50,7 @@ def marked(new_course):
     assert run(course, "release", "--lessons", EXAM).status == 0
     question = "grader.questions.numbering.question_of({})".format
     example = "{0}.one_by_one(*{0}.case(grader.questions.inputs.EXAMPLE).values())".format
+    whole = "lambda lengths, width: [(row, slice(width)) for row in range(len(lengths))]"
     work = {
         "ada": sat(course, " Ada ", "ada"),
         "12345": sat(course, 12345),
@@ -55,6 +58,11 @@ def marked(new_course):
         "copies-all": sat(course, "ada"),
         "loops": sat(course, "loops", answer=lambda n: f"{question(n)}.one_by_one"),
         "types-in": sat(course, "types-in", answer=lambda n: f"lambda *_: {example(question(n))}"),
+        "pads": sat(
+            course,
+            "pads",
+            answer=lambda n: f"lambda *given: {question(n)}.one_by_one(*given, find={whole})",
+        ),
         "no-id": sat(course, "", "no-id"),
         "bo": sat(course, "Bo@Example.edu", "bo@example.edu"),
     }
@@ -71,14 +79,42 @@ def test_only_ones_own_batched_answers_earn_marks_and_another_id_is_held(marked)
         "copies-answers": 0,
         "loops": 0,
         "types-in": 0,
+        "pads": 0,
         "copies-all": None,
         "no-id": None,
         "bo": None,
     }
     assert lost(marked, "copies-all", EXAM) == []
     said = run(marked, "status").said
-    assert "copies-all: it answers the paper of the id 'ada'" in said
+    assert "copies-all: it answers the paper of the id 'ada', which belongs to another" in said
+    assert "bo: it answers the paper of the id 'bo@example.edu', which is no known" in said
+    assert offered(marked, "copies-all", "identify") == []
     assert "no-id: no id is typed" in said
+
+
+def test_status_offers_a_zero_or_the_ids_owner(marked, tmp_path):
+    course = shutil.copytree(marked, tmp_path / "course")
+    run(course, "roster", roster(course, "id,name,email\nrob,Rob Núñez,bo@example.edu")[1])
+    assert "The paper for the id rob." in run(course, "paper", EXAM, "Rob Núñez").said
+    for student, command in (("copies-all", "override"), ("bo", "identify")):
+        assert run(course, *offered(course, student, command)[0]).status == 0
+    marks = exported(course, EXAM)
+    assert (marks["copies-all"], marks["rob"], "bo" in marks) == (0, 6, False)
+
+
+def test_the_report_goes_by_level_and_shows_each_answers_question(marked):
+    assert run(marked, "report", EXAM).status == 0
+    page, mistakes = (
+        (marked / "report.html").read_text("utf-8"),
+        (marked / "report-mistakes.html").read_text("utf-8"),
+    )
+    assert all(f"<td>Level {level}</td>" in page for level in (1, 2, 3))
+    assert "of the 6 students" in page
+    assert mistakes.count("1 of the 6 students") == mistakes.count("<section") > 0
+    numbers = papers.Paper(exam_in(Paper(EXAM, marked / "solutions").cells), "pads").numbers
+    shown = re.findall(r'<pre class="asked">def (\w+)', mistakes)
+    assert len(shown) == mistakes.count("<figure>") > mistakes.count("<section")
+    assert set(shown) >= {question_of(number).function.name for number in numbers}
 
 
 def test_a_roster_or_the_instructor_settles_an_id(marked):
@@ -95,7 +131,9 @@ def test_feedback_and_the_instructor_see_the_students_own_questions(marked):
         assert f"def {question_of(number).function.name}(" in shown
         assert f"def {question_of(number).function.name}(" in page
     assert "row by row" in feedback_of(marked, "loops", EXAM)
-    assert "The paper for the id newcomer." in run(marked, "paper", EXAM, "Newcomer").said
+    stranger = run(marked, "paper", EXAM, "Newcomer").said
+    assert "There is no student 'Newcomer'." in stranger
+    assert "The paper for the id newcomer." in stranger
     assert run(marked, "paper", "02", "ada").status == 2
 
 
@@ -103,8 +141,10 @@ def test_before_marking_a_student_learns_only_about_the_example(marked, tmp_path
     zipfile.ZipFile(marked / "release.zip").extractall(tmp_path)
     work = Paper(EXAM, marked / "submitted/types-in").write(f"{EXAM}_2-answer", "answer_2 = max")
     said = run(tmp_path, "check", work.save(tmp_path / EXAM / f"{EXAM}.ipynb")).said
-    assert said.count("marked with your feedback") == 2
-    assert f"0 of 2  {EXAM}_2: the example does not come out as expected." in said
+    assert said.count("the example comes out as expected") == 2
+    assert "not right  Question 2: the example does not come out as expected." in said
+    assert "2 of 3 examples are right" in said
+    assert "points" not in said
 
 
 def test_an_exam_goes_out_only_when_it_is_named(marked, tmp_path):

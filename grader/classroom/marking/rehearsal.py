@@ -5,6 +5,7 @@ from pathlib import Path
 
 from grader.base.course import STARTERS, lessons_in, notebook_in
 from grader.base.errors import UserError
+from grader.base.exams import Exam
 from grader.base.notebooks import Notebook, grading, name_of, read_limited, read_notebook, stamp_of
 from grader.classroom.intake.submission import Submission, is_notebook
 from grader.classroom.marking.marker import Marked, Marker
@@ -21,6 +22,7 @@ _PUBLIC_SEED = 0
 class Rehearsal:
     alone: Marked
     edited: list[str]  # the lesson's files, which grading will put back as they were
+    exam: Exam | None
     own_files: list[str] = field(default_factory=list)
     with_own_files: Marked | None = None
 
@@ -49,7 +51,7 @@ def rehearse(path: Path, runner: JobRunner) -> Rehearsal:
     alone = {name: read_limited(path)}
     try:
         found = (n for n, data in given.items() if listed[n] not in ("", digest_of(data)))
-        rehearsal = Rehearsal(marker.mark(Submission(alone)), list(found))
+        rehearsal = Rehearsal(marker.mark(Submission(alone)), list(found), template.exam)
         if beside and any(m["score"] not in (None, m["points"]) for m in rehearsal.alone.marks):
             rehearsal.own_files = sorted(beside)
             rehearsal.with_own_files = marker.mark(Submission(alone | beside))

@@ -45,6 +45,7 @@ class Hold:
     cause: str  # finishes the sentence "There is no mark yet, because ..."
     subject: str = ""  # what it is about, such as a cell, if it is not the whole submission
     choices: list[str] = field(default_factory=list)  # files or attempts that could count
+    may_belong_to: str = ""  # a student who has handed nothing in
 
     @property
     def key(self) -> str:

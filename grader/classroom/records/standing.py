@@ -278,7 +278,7 @@ class Standings:
             marking, holds = found, results.holds_of(found)
             entered = self.entered[student] if marking["has_mark"] else None
             if entered:
-                holds += doubts_about_id(self.source, self.people.get(student) or Person(student))
+                holds += doubts_about_id(self.source, student, self.people, self.handed_in)
             has_no_zone = _NO_ZONE.fullmatch(submission.files.get(TIMESTAMP, b""))
             if entered and has_no_zone and standing.system in ON_OWN_CLOCK:
                 entered.clock = self.zone

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypedDict
 
 from grader.base.files import write_whole
 from grader.classroom.records.results import Marking
 from grader.classroom.reports.anonymity import Anonymiser, Piece
+from grader.classroom.reports.exam_questions import Asked, asked
 from grader.classroom.source import Source
 from grader.classroom.template import digest_of
 
@@ -46,6 +47,7 @@ class Answer:
 @dataclass(frozen=True)
 class Example:
     lines: list[tuple[list[Piece], str]]  # each with its note
+    asked: Asked | None = None  # in an exam
 
     @property
     def is_underlined(self) -> bool:
@@ -64,7 +66,7 @@ class Examples:
     """One lesson's. What a run has found is kept, so the next report runs nothing."""
 
     def __init__(self, source: Source, anonymiser: Anonymiser, locate: Locate) -> None:
-        self.anonymiser, self.locate = anonymiser, locate
+        self.source, self.anonymiser, self.locate = source, anonymiser, locate
         self.path = source.course.records / "examples" / f"{source.lesson}.json"
         self.kept: dict[str, list[Quoted]] = {}
         self.used: dict[str, list[Quoted]] = {}
@@ -87,9 +89,10 @@ class Examples:
             if plain.text in tried:
                 continue
             tried.add(plain.text)
-            lines = self._located(one_each[code])
+            lines = self._located(answer := one_each[code])
             if 0 < len((example := self._example(lines) if lines else plain).lines) <= _MOST_LINES:
-                found.setdefault(example.text, example)
+                question = asked(self.source, answer.student, answer.exercise)
+                found.setdefault(example.text, replace(example, asked=question))
             if len(tried) == MOST_TRIED or sum(e.is_underlined for e in found.values()) == SHOWN:
                 break
         return sorted(found.values(), key=lambda example: not example.is_underlined)[:SHOWN]

@@ -11,17 +11,18 @@ from grader.classroom.records.holds import HoldKind
 from grader.classroom.records.results import CellMark, key_of
 from grader.classroom.records.standing import Standing, State
 from grader.classroom.reports.accounts import account_of
+from grader.classroom.reports.exam_questions import level_of
 from grader.classroom.reports.examples import MOST_MISTAKES, Answer, Example, Examples
 from grader.classroom.reports.likeness import Likeness, Same
 from grader.classroom.source import Source
 
 _BANDS = 10
+_Key = tuple[str, str]  # a mistake's exercise or, in an exam, its words; and its id
 
 
 @dataclass
 class ExerciseRow:
     name: str
-    section: str = ""
     passed: int = 0
     not_attempted: int = 0
     marked: int = 0
@@ -29,12 +30,16 @@ class ExerciseRow:
 
 @dataclass
 class MistakeRow:
-    exercise: str
+    exercise: str  # none in an exam, where a mistake is gathered from every question
     id: str
     what: str
     section: str
     students: list[str] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
+
+    @property
+    def key(self) -> _Key:
+        return self.exercise or self.what, self.id
 
 
 class LessonReport:
@@ -55,9 +60,10 @@ class LessonReport:
         self.arranged: dict[str, list[str]] = defaultdict(list)
         self.repaired: dict[str, list[str]] = defaultdict(list)
         self.exercises: dict[str, ExerciseRow] = {}
-        self.diagnosed = False
-        self._mistakes: dict[tuple[str, str], MistakeRow] = {}
-        answers: dict[tuple[str, str], list[Answer]] = defaultdict(list)
+        self.diagnosed, self.is_exam = False, bool(source.exam)
+        self.counted = 0  # the students whose answers are in the pass rates and the mistakes
+        self._mistakes: dict[_Key, MistakeRow] = {}
+        answers: dict[_Key, list[Answer]] = defaultdict(list)
         for standing in standings:
             if standing.state in (State.HELD, State.NOT_GRADED):
                 self.waiting[standing.why].append(standing.student)
@@ -68,31 +74,35 @@ class LessonReport:
             # What a test found is known even while a written answer waits for its marker.
             holds = (*standing.holds, *(standing.earned.holds if standing.earned else ()))
             if standing.excused is None and all(h.kind is HoldKind.UNMARKED for h in holds):
-                self._count(standing, answers)
+                self._count(source, standing, answers)
         for row in self.mistakes[:MOST_MISTAKES]:
-            row.examples = examples.among(answers[row.exercise, row.id])
+            row.examples = examples.among(answers[row.key])
         examples.save()
 
-    def _count(self, standing: Standing, answers: dict[tuple[str, str], list[Answer]]) -> None:
+    def _count(self, source: Source, standing: Standing, answers: dict[_Key, list[Answer]]) -> None:
         if not (standing.entered and standing.marking):
             return
+        self.counted += 1
         self.diagnosed |= bool(standing.marking["grader"]) or any(
             mark["findings"] for mark in standing.marking["marks"]
         )
         for mark in standing.marking["marks"]:
             score = standing.entered.scores[key_of(mark)]
+            level = level_of(source, mark["name"])
             if score.value is not None and score.points:
-                new_row = ExerciseRow(mark["title"], mark["section"])
-                row = self.exercises.setdefault(key_of(mark), new_row)
+                new_row = ExerciseRow(f"Level {level}" if level else mark["title"])
+                row = self.exercises.setdefault(new_row.name if level else key_of(mark), new_row)
                 row.marked += 1
                 row.passed += score.value >= score.points
                 row.not_attempted += account_of(mark).result == Status.NOT_ATTEMPTED
             named = {(f["exercise"], f["mistake"]): f for f in mark["findings"] if f["mistake"]}
             for (exercise, name), finding in named.items():
-                new = MistakeRow(exercise, str(name), finding["what"], mark["section"])
-                self._mistakes.setdefault((exercise, new.id), new).students.append(standing.student)
+                where, section = ("", "") if level else (exercise, mark["section"])
+                new = MistakeRow(where, str(name), finding["what"], section)
+                students = self._mistakes.setdefault(new.key, new).students
+                students += [standing.student] * (standing.student not in students[-1:])
                 work = standing.filed_under or standing.student
-                answers[exercise, new.id].append(
+                answers[new.key].append(
                     Answer(work, standing.marking, key_of(mark), exercise, _code(mark, exercise))
                 )
 

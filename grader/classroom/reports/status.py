@@ -39,6 +39,13 @@ def remedies(standing: Standing, hold: Hold) -> list[tuple[str, str]]:
         name = next((m["name"] for m in marks if key_of(m) == hold.subject), "")
         question = name if names.count(name) == 1 else hold.subject
         found.append((f"{_command('mark', *whose, question)} POINTS", _FORMGRADER_TOO))
+    if hold.kind is HoldKind.OTHER_ID and hold.subject:
+        zero = _command(
+            "override", standing.lesson, standing.student, "0", options=["--reason=REASON"]
+        )
+        found.append((zero, "it earns nothing, and they see your reason"))
+    if other := hold.may_belong_to:
+        found.append((_command("identify", *whose, other), f"it is {other}'s work"))
     if hold.kind is HoldKind.OLD_OVERRIDE and (given := standing.override):
         options = [f"--reason={given['reason']}"]
         again = _command("override", standing.lesson, hold.subject, options=options)

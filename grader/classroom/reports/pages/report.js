@@ -115,6 +115,11 @@ for (const column of columns) {
 table.tHead.append(make("tr", {}, ...columns.map((column) => column.heading)));
 byId("search").oninput = drawTable;
 byId("more").onclick = showMore;
+// A phone shows no scroll bar.
+const widths = new ResizeObserver(() => {
+  byId("sideways").hidden = table.offsetWidth <= table.parentElement.clientWidth + 1;
+});
+for (const element of [table, table.parentElement]) widths.observe(element);
 const nearTheEnd = new IntersectionObserver(([seen]) => seen.isIntersecting && showMore(), { rootMargin: "600px" });
 nearTheEnd.observe(byId("more"));
 addEventListener("beforeprint", () => {
