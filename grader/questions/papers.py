@@ -13,8 +13,11 @@ from grader.checking.judge import judge
 from grader.checking.observe import Record
 from grader.checking.verdict import Status, Verdict
 from grader.pictures import Picture
+from grader.questions import pool
+from grader.questions.conventions import Given, Order
 from grader.questions.inputs import EXAMPLE
 from grader.questions.numbering import exercise_of, lot, question_of, questions
+from grader.questions.question import Question
 from grader.questions.statement import statement, stub
 
 _EXAMPLE_CASE = 0
@@ -69,7 +72,16 @@ def exam(student_id: object, **settings: Any) -> Paper:
 
 def _allowed(exam: Exam) -> list[int]:
     taught = set(exam.lessons)
-    return [number for number, question in enumerate(questions()) if question.needs <= taught]
+    return [n for n, q in enumerate(questions()) if q.needs <= taught and not _is_in_a_lesson(q)]
+
+
+def _is_in_a_lesson(question: Question) -> bool:
+    """Lesson 02's public solutions would pass it."""
+    return (
+        question.function in (pool.mean, pool.maximum, pool.last_step)
+        and question.convention.order is Order.BATCH_FIRST
+        and question.convention.given in (Given.LENGTHS, Given.MASK)
+    )
 
 
 def require_enough(exam: Exam) -> None:

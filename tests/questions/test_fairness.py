@@ -14,10 +14,12 @@ from grader.checking.compare import difference
 from grader.checking.isolation import isolated
 from grader.checking.judge import expected_outcomes, judge
 from grader.checking.observe import observe
+from grader.exercises import tasks_of
 from grader.questions.inputs import EXAMPLE
 from grader.questions.numbering import exercise_of, practice_id, question_of, questions
 from grader.questions.papers import Paper
 from grader.questions.statement import statement, stub
+from tests.lesson_code import solution_of
 from tests.questions.reading import Reading
 from tests.questions.solvers import solver
 
@@ -79,6 +81,16 @@ def test_the_slow_way_fails_and_so_does_each_known_mistake(name):
             found = verdict(number, mistake.implementations[0])
             assert not found.passed
             assert found.mistake in (mistake.id, None)  # two that give the same are not told apart
+
+
+def test_no_paper_has_a_question_that_lesson_02_has_solved():
+    exam = Exam("final", "key", (1,) * 12, ("02",))
+    drawn = {number for student in range(30) for number in Paper(exam, str(student)).numbers}
+    names = ("masked_mean", "masked_max", "last_real_step", "last_step_either_side")
+    public = [solution_of("02_padding", tasks_of("02_padding")[name]) for name in names]
+    assert verdict(1, public[0]).passed
+    for number in drawn & {*NUMBERS["mean"], *NUMBERS["maximum"], *NUMBERS["last_step"]}:
+        assert not any(verdict(number, answer).passed for answer in public)
 
 
 def given_out():
