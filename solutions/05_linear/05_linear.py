@@ -430,6 +430,9 @@ grader.check("split_groups", split_groups)
 # %% packed [markdown]
 # ## `Linear` on packed data
 #
+# If you skipped lessons 03 and 04: an LSTM is a layer that reads one step at a time, and a
+# `PackedSequence` holds a batch's real steps for it, without the padding. You need no more here.
+#
 # An LSTM that is given a `PackedSequence` returns one. `Linear` will not take it.
 
 # %% packed-error
