@@ -8,7 +8,7 @@ import secrets
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 from traitlets import TraitError
 from traitlets.config import Config
 
-from grader.base.course import CONFIG, find_lesson
+from grader.base.course import CONFIG, SOLUTIONS, find_lesson, lessons_in
 from grader.base.errors import UserError
 from grader.base.files import is_clutter, write_whole
 from grader.classroom.validation import bad_setting, require_valid
@@ -104,10 +104,25 @@ class Course:
         found = _matches(self.source(_ANY_LESSON), _ANY_LESSON)
         return [name for name in found if any(self.source(name).glob("*.ipynb"))]
 
+    def find(self, name: str) -> str:
+        """The lesson that a name or a number stands for."""
+        try:
+            return find_lesson(name, self.lessons)
+        except UserError as error:
+            missing = ""
+            with suppress(UserError):
+                missing = find_lesson(name, lessons_in(SOLUTIONS))
+            if not missing or missing in self.lessons:
+                raise
+            raise UserError(
+                f"{missing} is not in this course. "
+                f"Add it with `mindthepad init . --lessons {missing[:2]}`."
+            ) from error
+
     def choose(self, names: Sequence[str]) -> list[str]:
         """The lessons of those names. With no names, every lesson that has submissions."""
         if names:
-            return sorted({find_lesson(name, self.lessons) for name in names})
+            return sorted({self.find(name) for name in names})
         return [lesson for lesson in self.lessons if self.students(lesson)]
 
     def students(self, lesson: str) -> list[str]:

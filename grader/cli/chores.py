@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from grader.base.course import find_lesson
 from grader.base.errors import UserError
 from grader.classroom.chores import Chores
 from grader.classroom.due_notice import redate_starters
@@ -27,7 +26,7 @@ def roster(file: Path) -> None:
 
 def _source(lesson: str) -> Source:
     course = Course(Path.cwd())
-    return Source.read(course, find_lesson(lesson, course.lessons))
+    return Source.read(course, course.find(lesson))
 
 
 def _require_one_of(given: object, name: str, undo: bool) -> None:

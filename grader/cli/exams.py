@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grader.base.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
+from grader.base.course import SOLUTIONS, choose_lessons, lessons_in
 from grader.base.errors import UserError
 from grader.base.exams import plain_id
 from grader.base.files import write_whole
@@ -41,7 +41,7 @@ def exam(name: str, questions: int, lessons: str | None, level: str) -> None:
 
 def paper(lesson: str, student: str) -> None:
     course = Course(Path.cwd())
-    source = Source.read(course, find_lesson(lesson, course.lessons))
+    source = Source.read(course, course.find(lesson))
     if not source.exam:
         raise UserError(f"{source.lesson} is not an exam, so everyone has the same notebook.")
     with course.locked(), course.gradebook() as book:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from grader.base.course import SOLUTIONS, choose_lessons, find_lesson, lessons_in
+from grader.base.course import SOLUTIONS, choose_lessons, lessons_in
 from grader.base.errors import UserError
 from grader.base.files import zipped
 from grader.classroom.folder import Course, seed_for
@@ -61,10 +61,10 @@ def release(
     ship: list[str],
 ) -> None:
     course = Course(Path.cwd())
+    named = {course.find(part) for part in _single_names(lessons)}
     chosen = choose_lessons(lessons, course.lessons)
     if lessons is None:  # other homework goes out by nbgrader, unless it is asked for
         chosen = [name for name in chosen if name in notebook_names(course, name)] or chosen
-    named = {find_lesson(part, course.lessons) for part in _single_names(lessons)}
     for exam in [name for name in chosen if name not in named and Source.read(course, name).exam]:
         say(f"{exam} is an exam, so it is left out. Release it with --lessons {exam}")
         chosen.remove(exam)
@@ -95,7 +95,7 @@ def _single_names(selection: str | None) -> list[str]:
 
 def collect(lesson: str, download: Path, roster: Path | None, system: str | None) -> int:
     course = Course(Path.cwd())
-    lesson = find_lesson(lesson, course.lessons)
+    lesson = course.find(lesson)
     people = read_roster(roster) if roster else None
     found = collecting.collect(course, lesson, download, people, system)
     source = f" from {' and '.join(sorted(found.systems))}" if found.systems else ""
@@ -113,7 +113,7 @@ def collect(lesson: str, download: Path, roster: Path | None, system: str | None
 
 def gradescope(lesson: str, output: Path | None) -> None:
     course = Course(Path.cwd())
-    lesson = find_lesson(lesson, course.lessons)
+    lesson = course.find(lesson)
     output = output or Path(f"{lesson}-autograder.zip")
     course.require_free_to_write(output)
     with course.locked():

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from grader.base.course import find_lesson
 from grader.classroom.due_notice import due_date_of
 from grader.classroom.folder import Course
 from grader.classroom.records.register import Register
@@ -36,7 +35,7 @@ def status(lessons: list[str]) -> int:
 def _settling(lesson: str) -> Iterator[tuple[Settling, list[str]]]:
     """Afterwards, says where each student who was put in the list now stands."""
     course = Course(Path.cwd())
-    source = Source.read(course, find_lesson(lesson, course.lessons))
+    source = Source.read(course, course.find(lesson))
     with course.locked(), course.gradebook() as book:
         decided: list[str] = []
         try:

@@ -225,6 +225,7 @@ def test_an_excused_lesson_counts_for_nothing_and_canvas_is_told(course):
         ("extend 02 ada 2d", "no due date"),
         ("extend 00 ada 2021-02-01", "no later than"),
         ("extend 00 ada 2", "Or give a period"),
+        ("due 07 2027-03-01", "mindthepad init . --lessons 07"),
         ("extend 00 adda 2d", "Did you mean 'ada'"),
         ("extend 00 ada --undo", "no extension"),
         ("override 00 ada 2", "needs a --reason"),

@@ -19,6 +19,7 @@ from tests.courses import (
     hand_in,
     lost,
     offered,
+    result_of,
     roster,
     run,
 )
@@ -66,6 +67,7 @@ def marked(new_course):
         "no-id": sat(course, "", "no-id"),
         "bo": sat(course, "Bo@Example.edu", "bo@example.edu"),
     }
+    work["ada"]["ada.ipynb"] = work["ada"].pop(f"{EXAM}.ipynb")
     for student, files in work.items():
         hand_in(course, student, files, EXAM)
     assert grade(course).status == 1
@@ -90,6 +92,10 @@ def test_only_ones_own_batched_answers_earn_marks_and_another_id_is_held(marked)
     assert "bo: it answers the paper of the id 'bo@example.edu', which is no known" in said
     assert offered(marked, "copies-all", "identify") == []
     assert "no-id: no id is typed" in said
+
+
+def test_a_file_that_is_named_for_its_student_needs_no_repair(marked):
+    assert result_of(marked, "ada", EXAM)["notes"] == []
 
 
 def test_status_offers_a_zero_or_the_ids_owner(marked, tmp_path):

@@ -116,7 +116,7 @@ def test_work_can_be_moved_to_the_student_whose_it_is(course):
     assert run(course, "identify", "02", "doe-1", "roe-2").status == 2
     assert "is a new student" in run(course, "identify", "02", "doe-1", "cy").said
     collect(course, {f"doe_1_10_{NB}": solved()})
-    assert exported(course) == {"cy": FULL, "doe-1": None, "roe-2": FULL - 2}
+    assert exported(course) == {"cy": FULL, "roe-2": FULL - 2}
 
 
 def test_two_ids_of_one_person_are_not_merged_by_guessing(course):

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from grader.base.errors import UserError
 from grader.classroom.folder import seed_for
 from grader.classroom.intake.submission import Submission
+from grader.classroom.lms.people import name_key
 from grader.classroom.marking.marker import Marker
 from grader.classroom.marking.passes import Staged
 from grader.classroom.marking.settings import require_markable
@@ -23,6 +24,7 @@ from grader.classroom.records.holds import Hold, HoldKind, NoMarkError
 from grader.classroom.records.recording import Recording
 from grader.classroom.records.standing import Standing, Standings
 from grader.classroom.release.generate import load_template
+from grader.classroom.repair.choice import note_about
 from grader.classroom.reports.feedback import write_feedback
 from grader.classroom.running.job import RunLog
 from grader.classroom.running.runner import JobRunner
@@ -116,8 +118,10 @@ class LessonGrading:
             marked = yield from marker.staged(submission, accepted, decisions.files.get(sent, []))
             recording = Recording(course, marker.template, standings.book, student, submission)
             standings.entered[student] = recording.store(marked, time, decisions)
+            needless = [note_about(file) for file in self._named_for(student, submission)]
+            notes = [note for note in marked.notes if note not in needless]
             marking = results.new_marking(
-                basis, _grader_fingerprint(), marked.holds, marked.notes, marked.marks
+                basis, _grader_fingerprint(), marked.holds, notes, marked.marks
             )
         except Exception as error:
             self.book.db.rollback()
@@ -126,6 +130,14 @@ class LessonGrading:
             marking = results.new_marking(basis, _grader_fingerprint(), [hold], [], None)
         results.save_marking(course.records, lesson, student, marking)  # last, so a kill regrades
         return standings.of(student, submission, marking)
+
+    def _named_for(self, student: str, submission: Submission) -> list[str]:
+        """Their only notebook, if it is STUDENT.ipynb. That is a layout, and no accident."""
+        receipt = self.standings.register.receipts.get(self.lesson, {}).get(student)
+        theirs = {name_key(student), name_key(receipt["number"] if receipt else student)}
+        files = submission.notebooks()
+        stems = {name_key(file.removesuffix(".ipynb").replace(self.lesson, "")) for file in files}
+        return files if len(files) == 1 and stems <= theirs else []
 
 
 def _time_of(submission: Submission, accepted: list[str]) -> datetime | None:

@@ -51,9 +51,13 @@ def candidates(submission: Submission, template: Template, chosen: list[str]) ->
             raise NoMarkError(between(left))
         for repaired in left:
             if len(found) > 1 or not _is_named(part, repaired.file):
-                repaired.notes.insert(0, f"The file that was marked is {repaired.file}.")
+                repaired.notes.insert(0, note_about(repaired.file))
         outcome.found[part.name] = left
     return outcome
+
+
+def note_about(file: str) -> str:
+    return f"The file that was marked is {file}."
 
 
 def between(rivals: list[Repaired], earned: Sequence[float] = ()) -> Hold:
