@@ -1,6 +1,7 @@
 """Each student's exam paper, and the one thing that a check may tell them during the exam."""
 
 from dataclasses import replace
+from functools import cache, lru_cache
 from typing import Any
 
 from grader.base.errors import UserError, unknown
@@ -28,12 +29,7 @@ class Paper:
 
     def __init__(self, exam: Exam, student: str) -> None:
         self.student, self._checks = student, exam.checks
-        self.numbers: list[int] = []
-        allowed = sorted(_allowed(exam), key=lambda number: lot(exam.key, student, number))
-        for level in exam.levels:
-            used = {question_of(number).function for number in self.numbers}
-            fitting = (n for n in allowed if question_of(n).level == level)
-            self.numbers.append(next(n for n in fitting if question_of(n).function not in used))
+        self.numbers = list(_drawn(exam.key, student, tuple(exam.levels), frozenset(exam.lessons)))
 
     def __repr__(self) -> str:
         return f"This is the paper for the id {self.student!r}. Is that yours?"
@@ -70,8 +66,19 @@ def exam(student_id: object, **settings: Any) -> Paper:
     return Paper(Exam(**settings), student)
 
 
-def _allowed(exam: Exam) -> list[int]:
-    taught = set(exam.lessons)
+@lru_cache(maxsize=64)
+def _drawn(key: str, student: str, levels: tuple[int, ...], taught: frozenset[str]) -> list[int]:
+    numbers: list[int] = []
+    allowed = sorted(_allowed(taught), key=lambda number: lot(key, student, number))
+    for level in levels:
+        used = {question_of(number).function for number in numbers}
+        fitting = (n for n in allowed if question_of(n).level == level)
+        numbers.append(next(n for n in fitting if question_of(n).function not in used))
+    return numbers
+
+
+@cache
+def _allowed(taught: frozenset[str]) -> list[int]:
     return [n for n, q in enumerate(questions()) if q.needs <= taught and not _is_in_a_lesson(q)]
 
 
@@ -86,7 +93,7 @@ def _is_in_a_lesson(question: Question) -> bool:
 
 def require_enough(exam: Exam) -> None:
     """For every student, though a packed question shares its function with the level below."""
-    allowed = list(map(question_of, _allowed(exam)))
+    allowed = list(map(question_of, _allowed(frozenset(exam.lessons))))
     functions = {level: {q.function for q in allowed if q.level == level} for level in exam.levels}
     for level, own in functions.items():
         shared = len(own & functions.get(level - 1, set()))

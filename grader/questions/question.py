@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -27,11 +28,11 @@ class Question:
     def level(self) -> int:
         return self.function.level + self.convention.is_packed
 
-    @property
+    @cached_property
     def needs(self) -> frozenset[str]:
         return self.function.needs | self.convention.needs
 
-    @property
+    @cached_property
     def axes(self) -> dict[str, str]:
         """Of each input, in the order of the arguments, and last of the result."""
 
