@@ -8,7 +8,6 @@ import pytest
 
 from tests.courses import run
 
-
 # Beside those marked `long`: what trains a model, downloads one, or waits for nbgrader or a limit.
 LONG = (
     *(f"solutions/{number}_" for number in ("08", "09", "10", "11", "13", "14", "15", "16")),
